@@ -1,0 +1,1 @@
+"""City data and its readers. Nothing here imports Keras."""

@@ -1,0 +1,1 @@
+"""Trips counted per region and step."""

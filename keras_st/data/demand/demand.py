@@ -1,0 +1,153 @@
+"""Counts per step, region and channel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from keras_st.data.clock import Duration, Moment, local_time, step_length
+from keras_st.data.demand.layout import Bounds, Layout, grid_regions
+from keras_st.data.report import Report
+from keras_st.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Demand:
+    """Trips per step, region and channel, on the local wall clock.
+
+    Attributes:
+        counts: float32 `[time, region, channel]`; zero where not observed.
+        observed: bool `[time]`. A step that is not observed is neither trained on nor scored.
+        start: When the first step begins.
+        layout: The regions, step and channels.
+        weather: Numeric readings, indexed in order by the time each became known.
+        report: What the reader did with each row.
+    """
+
+    counts: np.ndarray
+    observed: np.ndarray
+    start: pd.Timestamp
+    layout: Layout
+    weather: pd.DataFrame | None = None
+    report: Report = field(default_factory=Report)
+
+    @classmethod
+    def from_array(
+        cls,
+        values: ArrayLike,
+        start: Moment,
+        step: Duration = "30min",
+        *,
+        channels: Sequence[str] | None = None,
+        observed: ArrayLike | None = None,
+        bounds: Bounds | None = None,
+    ) -> Self:
+        """Wrap counts shaped `[time, row, col, channel]`, or `[time, row, col]` for one channel."""
+        grid = np.array(values, np.float32)
+        if grid.ndim == 3:
+            grid = grid[..., None]
+        if grid.ndim != 4 or not grid.size:
+            raise InputError(f"values has shape {grid.shape}; give counts as [time, row, col, channel].")
+        steps, rows, cols, width = grid.shape
+        known = np.ones(steps, bool) if observed is None else np.array(observed, bool)
+        if known.shape != (steps,):
+            raise InputError(f"observed has shape {known.shape}; give one flag for each of {steps} steps.")
+        grid[~known] = 0
+        if (bad := ~(np.isfinite(grid) & (grid >= 0))).any():
+            at = np.argwhere(bad)[0].tolist()
+            raise InputError(
+                f"values{at} is {grid[tuple(at)]}: counts cannot be NaN, infinite or negative. "
+                "Fill them in, or mark unknown steps with observed=."
+            )
+        usual = ["pickups", "dropoffs"][:width] if width <= 2 else [f"channel_{i}" for i in range(width)]
+        names = tuple(usual if channels is None else channels)
+        if len(set(names)) != width:
+            raise InputError(f"channels={names} must give each of the {width} channels its own name.")
+        layout = Layout(grid_regions((rows, cols), bounds), step_length(step), names, bounds=bounds)
+        return cls(grid.reshape(steps, -1, width), known, local_time(start, name="start"), layout)
+
+    @property
+    def regions(self) -> pd.DataFrame:
+        return self.layout.regions
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.layout.channels
+
+    @property
+    def step(self) -> pd.Timedelta:
+        return self.layout.step
+
+    @property
+    def timezone(self) -> str | None:
+        return self.layout.timezone
+
+    @property
+    def end(self) -> pd.Timestamp:
+        """When the last step ends."""
+        return self.start + len(self) * self.step
+
+    @property
+    def period(self) -> tuple[pd.Timestamp, pd.Timestamp]:
+        return self.start, self.end
+
+    @property
+    def times(self) -> pd.DatetimeIndex:
+        """When each step begins."""
+        return pd.date_range(self.start, periods=len(self), freq=self.step)
+
+    @property
+    def values(self) -> np.ndarray:
+        """The counts as `[time, row, col, channel]`; row 0 is the southernmost."""
+        shape = (len(self), *self.layout.shape, len(self.channels))
+        if self.layout.grid:
+            return self.counts.reshape(shape)
+        raster = np.zeros(shape, self.counts.dtype)
+        raster[:, self.regions["row"], self.regions["col"]] = self.counts
+        return raster
+
+    def until(self, time: Moment) -> Self:
+        """The steps that are over by `time`."""
+        return self._cut(0, self._steps_before(time))
+
+    def since(self, time: Moment) -> Self:
+        """The steps that `until(time)` leaves out."""
+        return self._cut(self._steps_before(time), len(self))
+
+    def plot(self, **options: Any) -> Any:
+        """Draw mean demand on a map. See `keras_st.plots.demand.demand_map`."""
+        from keras_st.plots.demand import demand_map
+
+        return demand_map(self, **options)
+
+    def _steps_before(self, time: Moment) -> int:
+        return min(max((local_time(time, self.timezone) - self.start) // self.step, 0), len(self))
+
+    def _cut(self, first: int, stop: int) -> Self:
+        end = self.start + stop * self.step
+        return replace(
+            self,
+            counts=self.counts[first:stop],
+            observed=self.observed[first:stop],
+            start=self.start + first * self.step,
+            weather=None if self.weather is None else self.weather[self.weather.index < end],
+        )
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __repr__(self) -> str:
+        where = (
+            "a {}x{} grid".format(*self.layout.shape)
+            if self.layout.grid
+            else f"{len(self.regions):,} regions"
+        )
+        totals = self.counts.sum((0, 1), np.float64)
+        counted = ", ".join(f"{total:,.0f} {name}" for name, total in zip(self.channels, totals, strict=True))
+        return (
+            f"Demand: {counted} on {where}\n{len(self):,} steps of {self.layout.step_minutes} min "
+            f"({(~self.observed).sum():,} unknown), {self.start:%Y-%m-%d %H:%M} to {self.end:%Y-%m-%d %H:%M}"
+        )

@@ -1,0 +1,72 @@
+"""What the axes of a demand series mean."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from keras_st.data.clock import DAY_MINUTES, MINUTE
+
+Bounds = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The regions, step and channels that a `Demand` and the predictors fitted to it share.
+
+    Attributes:
+        regions: One row per region: `id`, `lat`, `lon` (NaN if unknown), and the `row` and `col` of a
+            raster cell that is the region's alone. Zones also have their `geometry`, as WKT.
+        step: The length of a step.
+        channels: What is counted, such as pickups and drop-offs.
+        grid: Whether the regions are the cells of a grid, row by row from the south-west.
+        bounds: A grid's west, south, east and north edges in degrees, if known.
+        timezone: The zone of the wall clock, if known.
+        holidays: A country code for the `holidays` library, with an optional subdivision: "US-NY".
+    """
+
+    regions: pd.DataFrame
+    step: pd.Timedelta
+    channels: tuple[str, ...]
+    grid: bool = True
+    bounds: Bounds | None = None
+    timezone: str | None = None
+    holidays: str | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The raster's rows and columns."""
+        return int(self.regions["row"].max()) + 1, int(self.regions["col"].max()) + 1
+
+    @property
+    def step_minutes(self) -> int:
+        return self.step // MINUTE
+
+    @property
+    def steps_per_day(self) -> int:
+        return DAY_MINUTES // self.step_minutes
+
+    def to_json(self) -> dict[str, Any]:
+        regions = self.regions.astype(object).where(self.regions.notna(), None)
+        return vars(self) | {"regions": regions.to_dict("list"), "step": f"{self.step_minutes}min"}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        parsed = {
+            "regions": pd.DataFrame(fields["regions"]).astype({"lat": float, "lon": float}),
+            "step": pd.Timedelta(fields["step"]),
+            "channels": tuple(fields["channels"]),
+            "bounds": fields["bounds"] and tuple(fields["bounds"]),
+        }
+        return cls(**fields | parsed)
+
+
+def grid_regions(shape: tuple[int, int], bounds: Bounds | None = None) -> pd.DataFrame:
+    """The region table of a grid, with each cell's centre."""
+    west, south, east, north = bounds or (np.nan,) * 4
+    ids = np.arange(shape[0] * shape[1])
+    row, col = np.divmod(ids, shape[1])
+    lat = south + (row + 0.5) * (north - south) / shape[0]
+    lon = west + (col + 0.5) * (east - west) / shape[1]
+    return pd.DataFrame({"id": ids, "lat": lat, "lon": lon, "row": row, "col": col})
