@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from keras_st.data.clock import Duration, Moment, local_time, step_length
-from keras_st.data.demand.layout import Bounds, Layout, grid_regions
+from keras_st.data.demand.calendar import check_holidays, clock_changes
+from keras_st.data.demand.layout import Bounds, Layout, check_bounds, grid_regions
 from keras_st.data.report import Report
+from keras_st.data.timezones import check_timezone
 from keras_st.errors import InputError
+
+if TYPE_CHECKING:
+    from keras_st.data.tables import Source
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,8 +49,16 @@ class Demand:
         channels: Sequence[str] | None = None,
         observed: ArrayLike | None = None,
         bounds: Bounds | None = None,
+        timezone: str | None = None,
+        weather: "Source | None" = None,
+        holidays: str | None = None,
     ) -> Self:
-        """Wrap counts shaped `[time, row, col, channel]`, or `[time, row, col]` for one channel."""
+        """Wrap counts shaped `[time, row, col, channel]`, or `[time, row, col]` for one channel.
+
+        Steps follow the wall clock. With `timezone`, those that its clock changes skip or double are
+        unobserved. `weather` and `holidays` are as in `read_demand`.
+        """
+        first, length = local_time(start, check_timezone(timezone), "start"), step_length(step)
         grid = np.array(values, np.float32)
         if grid.ndim == 3:
             grid = grid[..., None]
@@ -55,6 +68,7 @@ class Demand:
         known = np.ones(steps, bool) if observed is None else np.array(observed, bool)
         if known.shape != (steps,):
             raise InputError(f"observed has shape {known.shape}; give one flag for each of {steps} steps.")
+        known &= ~clock_changes(first, length, steps, timezone)
         grid[~known] = 0
         if (bad := ~(np.isfinite(grid) & (grid >= 0))).any():
             at = np.argwhere(bad)[0].tolist()
@@ -66,8 +80,24 @@ class Demand:
         names = tuple(usual if channels is None else channels)
         if len(set(names)) != width:
             raise InputError(f"channels={names} must give each of the {width} channels its own name.")
-        layout = Layout(grid_regions((rows, cols), bounds), step_length(step), names, bounds=bounds)
-        return cls(grid.reshape(steps, -1, width), known, local_time(start, name="start"), layout)
+        bounds = None if bounds is None else check_bounds(bounds)
+        code = None if holidays is None else check_holidays(holidays)
+        layout = Layout(grid_regions((rows, cols), bounds), length, names, True, bounds, timezone, code)
+        demand = cls(grid.reshape(steps, -1, width), known, first, layout)
+        return demand if weather is None else demand.with_weather(weather)
+
+    def with_weather(self, source: "Source", **options: Any) -> Self:
+        """The same counts with weather readings. `options` are `columns`, `dayfirst` and `encoding`."""
+        from keras_st.data.demand.weather import read_weather
+
+        weather = read_weather(source, self.timezone, **options)
+        first, last = weather.index[[0, -1]]
+        if first >= self.end or last < self.start - pd.Timedelta(days=2):
+            raise InputError(
+                f"The weather runs from {first} to {last}, but the trips from {self.start} to {self.end}. "
+                "Give weather for that period."
+            )
+        return replace(self, weather=weather)
 
     @property
     def regions(self) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import DAY_MINUTES, MINUTE
+from keras_st.errors import InputError
 
 Bounds = tuple[float, float, float, float]
 
@@ -70,3 +71,15 @@ def grid_regions(shape: tuple[int, int], bounds: Bounds | None = None) -> pd.Dat
     lat = south + (row + 0.5) * (north - south) / shape[0]
     lon = west + (col + 0.5) * (east - west) / shape[1]
     return pd.DataFrame({"id": ids, "lat": lat, "lon": lon, "row": row, "col": col})
+
+
+def check_bounds(bounds: Any) -> Bounds:
+    try:
+        west, south, east, north = (float(edge) for edge in bounds)
+    except (TypeError, ValueError):
+        west = south = east = north = np.nan
+    if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):
+        raise InputError(
+            f"bounds={bounds!r} must be (west, south, east, north) in degrees, such as (-74.02, 40.68, -73.92, 40.82)."
+        )
+    return west, south, east, north

@@ -1,0 +1,65 @@
+"""A private DuckDB session that needs no network and spills to a scratch folder."""
+
+import re
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+
+from keras_st.data.tables.sources import not_text
+from keras_st.errors import InputError
+
+
+class Engine:
+    """Runs SQL. Whatever came from the user enters it through `bind` or `register`."""
+
+    def __init__(self) -> None:
+        self._folder = TemporaryDirectory(prefix="keras_st_")
+        self.scratch = Path(self._folder.name)
+        self.labels: dict[str, str] = {}
+        self._numbers = count()
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "temp_directory": str(self.scratch / "spill"),
+        }
+        self._session = duckdb.connect(config=settings)
+        self._session.execute("SET enable_progress_bar = false; SET VARIABLE parallel = true")
+
+    def bind(self, value: object) -> str:
+        """SQL that stands for `value`."""
+        name = f"v{next(self._numbers)}"
+        self._session.execute(f"SET VARIABLE {name} = ?", [value])
+        return f"getvariable('{name}')"
+
+    def register(self, table: pa.Table | pd.DataFrame) -> str:
+        """SQL that stands for `table`."""
+        name = f"t{next(self._numbers)}"
+        self._session.register(name, pa.table(table))
+        return name
+
+    def arrow(self, sql: str) -> pa.Table:
+        try:
+            return self._session.sql(sql).to_arrow_table()
+        except (duckdb.Error, OSError) as error:
+            if "quoted new lines" in str(error):  # Cells with line breaks can only be scanned in order.
+                self._session.execute("SET VARIABLE parallel = false")
+                return self.arrow(sql)
+            label = next((name for path, name in self.labels.items() if path in str(error)), "The file")
+            if "Invalid unicode" in str(error):
+                raise not_text(label, None) from error
+            cause = re.split(r"\n\s*(?:Possible|file =)", str(error))[0].replace("\n", " ")
+            raise InputError(f"{label} cannot be read: {cause[:300]}") from error
+
+    def frame(self, sql: str) -> pd.DataFrame:
+        return self.arrow(sql).to_pandas()
+
+    def row(self, sql: str) -> tuple[Any, ...]:
+        return tuple(column[0].as_py() for column in self.arrow(sql).columns)
+
+    def close(self) -> None:
+        self._session.close()
+        self._folder.cleanup()

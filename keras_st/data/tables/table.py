@@ -1,0 +1,189 @@
+"""A source's rows as one SQL query of typed roles."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Self
+
+import pandas as pd
+
+from keras_st.data.tables.engine import Engine
+from keras_st.data.tables.parts import Part, file_part, frame_part
+from keras_st.data.tables.roles import Columns, Role, as_names, find_candidates, plain_name
+from keras_st.data.tables.sources import Source, find_files, unpack
+from keras_st.data.tables.times import TimeColumn, settle_dayfirst, siblings
+from keras_st.data.tables.values import check_degrees, degrees_sql, id_sql, number_sql, text_sql
+from keras_st.data.timezones import check_timezone
+from keras_st.errors import InputError, some, warn
+
+
+class Table:
+    """An open source. Each file is matched to the roles by itself, so layouts may differ between files.
+
+        with Table(source, roles) as table:
+            rows = table.select(["time", "lat", "lon"])
+            table.engine.frame(f"SELECT count(*) FROM ({rows})")
+
+    Attributes:
+        parts: The files, sheets or DataFrame.
+        timezone: The zone of the clock that `select` gives, if known.
+        columns: The source's column that played each selected role.
+        notes: Findings for the reader's report.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        roles: Mapping[str, Role],
+        *,
+        columns: Columns | None = None,
+        timezone: str | None = None,
+        dayfirst: bool | None = None,
+        encoding: str | None = None,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        check_timezone(timezone)
+        if not isinstance(columns or {}, Mapping):
+            raise InputError(f"columns= maps roles to your columns, as {{'time': 'when'}}, not {columns!r}.")
+        if dayfirst not in (None, True, False):
+            raise InputError(f"dayfirst must be True or False, not {dayfirst!r}.")
+        self.roles, self.timezone, self._dayfirst, self._named = roles, timezone, dayfirst, columns or {}
+        self.columns: dict[str, str] = {}
+        self.notes: list[str] = []
+        self.engine = Engine()
+        try:
+            self.parts = self._open(source, encoding, names)
+            self._candidates = [find_candidates(p.header, roles, self._named, p.label) for p in self.parts]
+        except BaseException:
+            self.engine.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.engine.close()
+
+    @property
+    def label(self) -> str:
+        return some((part.label for part in self.parts), 2)
+
+    def has(self, *roles: str) -> bool:
+        """Whether every part has a column for each of `roles`."""
+        return all(candidates[role] for candidates in self._candidates for role in roles)
+
+    def any_has(self, role: str) -> bool:
+        return any(candidates[role] for candidates in self._candidates)
+
+    def declares_text(self, role: str) -> bool:
+        """Whether a DataFrame or a Parquet file types the role's column as text: its "7" is not 7."""
+        pairs = zip(self.parts, self._candidates, strict=True)
+        return any(part.types and not part.is_numeric(i) for part, found in pairs for i in found[role])
+
+    def require(self, *roles: str) -> None:
+        for part, candidates in zip(self.parts, self._candidates, strict=True):
+            if missing := [role for role in roles if not candidates[role]]:
+                mend = ", ".join(f"{role!r}: ..." for role in missing)
+                raise InputError(
+                    f"{part.label} has no column that looks like {' or '.join(map(repr, missing))}. "
+                    f"Its columns are: {some(part.header, 40)}. Name yours with columns={{{mend}}}."
+                )
+
+    def select(self, roles: Collection[str]) -> str:
+        """SQL for the typed `roles`, and `ragged`: true where a row has more fields than the header.
+
+        Ids are text. Every role of a ragged row is missing, since its values may have shifted.
+        """
+        return " UNION ALL ".join(
+            f"SELECT {', '.join(f'{sql} AS {_quoted(role)}' for role, sql in typed.items())} FROM {part.scan}"
+            for part, (typed, _) in zip(self.parts, self.typed(roles), strict=True)
+        )
+
+    def typed(self, roles: Collection[str]) -> list[tuple[dict[str, str], dict[str, Sequence[int]]]]:
+        """For each part, the SQL of each role, and the positions of its columns."""
+        self.require(*(role for role in self.roles if self.roles[role].required))
+        chosen = [self._choose(*pair, roles) for pair in zip(self.parts, self._candidates, strict=True)]
+        times = [
+            {role: TimeColumn(part, at) for role, at in found.items() if self.roles[role].kind == "time"}
+            for part, found in zip(self.parts, chosen, strict=True)
+        ]
+        self._settle_clock([column for columns in times for column in columns.values()])
+        typed = []
+        for part, found, clocks in zip(self.parts, chosen, times, strict=True):
+            found |= {role: column.positions for role, column in clocks.items()}
+            for role, positions in found.items():
+                self.columns.setdefault(role, " + ".join(part.header[i] for i in positions))
+            sql = {role: self._sql(part, role, found) for role in found if role not in clocks}
+            sql |= {role: column.sql(self.timezone, bool(self._dayfirst)) for role, column in clocks.items()}
+            whole = {
+                role: f"CASE WHEN NOT ({part.ragged}) THEN {sql.get(role, 'NULL')} END" for role in roles
+            }
+            typed.append((whole | {"ragged": part.ragged}, found))
+        return typed
+
+    def _open(self, source: Source, encoding: str | None, names: Sequence[str] | None) -> list[Part]:
+        if isinstance(source, pd.DataFrame):
+            return [frame_part(self.engine, source, self._wanted)]
+        parts = []
+        for path in find_files(source):
+            inside = unpack(path, str(path), encoding, self.engine.scratch)
+            found = [file_part(self.engine, file, label, self._known, names) for file, label in inside]
+            # A workbook or an archive may also hold notes, or a list of stations.
+            fullest = max(self._known(part.header) for part in found)
+            for part in found:
+                if 2 * self._known(part.header) > fullest or not fullest:
+                    parts.append(part)
+                else:
+                    self.notes.append(f"Skipped {part.label}, which has other columns.")
+        return parts
+
+    def _known(self, header: Sequence[str]) -> int:
+        named = {plain_name(name) for names in self._named.values() for name in as_names(names)}
+        found = sum(bool(role.candidates(header)) for role in self.roles.values())
+        return found + len(named & set(map(plain_name, header)))
+
+    def _wanted(self, header: list[str]) -> set[int]:
+        candidates = find_candidates(header, self.roles, self._named, "The DataFrame")
+        own = {i for role, at in candidates.items() if self.roles[role].kind != "other" for i in at}
+        return own | {i for position in own for pair in siblings(header, position) for i in pair}
+
+    def _choose(
+        self, part: Part, candidates: dict[str, list[int]], roles: Collection[str]
+    ) -> dict[str, Sequence[int]]:
+        found: dict[str, Sequence[int]] = {role: candidates[role] for role in roles if candidates[role]}
+        for role, at in found.items():
+            paired = role in self._named or tuple(at) in siblings(part.header, at[0])
+            if len(at) > (2 if paired and self.roles[role].kind == "time" else 1):
+                names = [part.header[i] for i in at]
+                raise InputError(
+                    f"In {part.label}, {' and '.join(map(repr, names))} could each be {role!r}. "
+                    f"Choose one, as columns={{{role!r}: {names[0]!r}}}."
+                )
+        return found
+
+    def _settle_clock(self, columns: Sequence[TimeColumn]) -> None:
+        if self._dayfirst is None:
+            self._dayfirst = settle_dayfirst(columns)
+        if self.timezone is None:
+            self.timezone = next((zone for column in columns if (zone := column.zone)), None)
+            if self.timezone == "UTC":
+                self.notes.append("Times are on the UTC clock. Pass timezone= to move them to the city's.")
+                warn(self.notes[-1])
+
+    def _sql(self, part: Part, role: str, found: Mapping[str, Sequence[int]]) -> str:
+        kind, position = self.roles[role].kind, found[role][0]
+        if kind in ("number", "count"):
+            return number_sql(part, position, whole=kind == "count")
+        if kind not in ("lat", "lon"):
+            return (
+                "NULL" if kind == "other" else id_sql(part, position) if kind == "id" else text_sql(position)
+            )
+        degrees = degrees_sql(part, position)
+        valid = f"abs({degrees}) <= {90 if kind == 'lat' else 180}"
+        if other := found.get(role.replace(kind, "lon" if kind == "lat" else "lat")):
+            valid += f" AND ({degrees} != 0 OR {degrees_sql(part, other[0])} != 0)"
+            if kind == "lat":
+                check_degrees(part, position, other[0])
+        return f"CASE WHEN {valid} THEN {degrees} END"
+
+
+def _quoted(role: str) -> str:
+    return f'"{role}"'

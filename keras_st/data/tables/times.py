@@ -1,0 +1,234 @@
+"""SQL that reads times as people write them, onto the local wall clock."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from keras_st.data.tables.parts import Part
+from keras_st.data.tables.roles import plain_name
+from keras_st.data.timezones import is_timezone
+from keras_st.errors import InputError
+
+CLOCKS = (" %H:%M:%S", " %H:%M", " %H:%M:%S.%n", " %I:%M:%S %p", " %I:%M %p", " %I:%M:%S.%n %p", " %I %p", "")
+NAMED_MONTHS = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d")
+COMPACT = ("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d%H", "%Y%m%d", "%Y%m%d %H%M%S", "%Y%m%d %H:%M:%S")
+ZONE = r"(:\d\d(?:[.,]\d+)?(?: ?[AP]M)?|T\d{6}) ?(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?)( \d{4})?$"
+DAY_OR_MONTH = r"^(?:[A-Za-z]+,? )?\s*(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b"
+EPOCH_SECONDS = (3e8, 2e9)  # 1979 to 2033. Above that, ten digits spell a year, month, day and hour.
+SPREADSHEET_DAYS = (30_000, 60_000)
+DATE_AND_CLOCK = (
+    ("date", "time"),
+    ("date", "hour"),
+    ("day", "hour"),
+    ("fecha", "hora"),
+    ("datum", "uhrzeit"),
+)
+
+
+def siblings(header: Sequence[str], position: int) -> list[tuple[int, int]]:
+    """The (date, time of day) pairs of columns whose names say that `position` is one of them."""
+    plain = [plain_name(name) for name in header]
+    pairs = [
+        (i, plain.index(other))
+        for (i, name), (date, clock) in product(enumerate(plain), DATE_AND_CLOCK)
+        if date in name and (other := name.replace(date, clock)) in plain
+    ]
+    return [pair for pair in pairs if position in pair]
+
+
+@dataclass
+class TimeColumn:
+    """A part's column of times, or its column of dates and its column of times of day."""
+
+    part: Part
+    positions: Sequence[int]
+
+    def __post_init__(self) -> None:
+        if len(self.positions) > 1:
+            return
+        for date, clock in siblings(self.part.header, self.positions[0]):
+            if any(
+                re.search(r"\d:\d|^\d{9}", re.sub(r"0?0:00(:00)?", "", v)) for v in self.part.sample(date)
+            ):
+                self.positions = [date] if self._is_clock(clock) else self.positions
+            elif self._is_clock(clock):
+                self.positions = [date, clock]
+                return
+
+    def _is_clock(self, position: int) -> bool:
+        sample = self.part.sample(position)
+        return 2 * sum(bool(re.match(r"\d\d?(:|\.0$| ?[apAP]|$)", value)) for value in sample) > len(sample)
+
+    @property
+    def typed(self) -> bool:
+        return len(self.positions) == 1 and pa.types.is_temporal(self.part.type(self.positions[0]))
+
+    @property
+    def text(self) -> str:
+        first, *clock = (f"c{position}::VARCHAR" for position in self.positions)
+        if not clock:
+            return first
+        hour = rf"regexp_replace(trim({clock[0]}), '^(\d\d?)(\.0)?$', '\1:00')"
+        return rf"regexp_replace({first}, '[ T]0?0:00(:00)?$', '') || ' ' || {hour}"
+
+    @property
+    def sample(self) -> list[str]:
+        return self.part.sample(self.positions[0])
+
+    @property
+    def as_written(self) -> bool:
+        """LibCity's files, and columns called local, put a UTC mark on local times."""
+        names = [plain_name(name) for name in self.part.header]
+        return "dynaid" in names or "local" in names[self.positions[0]]
+
+    @property
+    def zone(self) -> str | None:
+        """The zone that the column itself names."""
+        if self.typed:
+            declared = getattr(self.part.type(self.positions[0]), "tz", None)
+            return declared if declared and is_timezone(declared) else None
+        utc = r".*:\d\d(\.\d+)? ?(Z|UTC|GMT|\+00(:?00)?)( \d{4})?|1?\d{9}(\d{3})*(\.\d+)?"
+        stamped = [bool(re.fullmatch(utc, value)) for value in self.sample]
+        named = "utc" in plain_name(self.part.header[self.positions[0]])
+        return "UTC" if (named or 10 * sum(stamped) > 9 * len(stamped)) and not self.as_written else None
+
+    def sql(self, timezone: str | None, dayfirst: bool) -> str:
+        """The local time. With no `timezone`, a stamp with an offset keeps the clock it was written in."""
+        column, zone = f"c{self.positions[0]}", self.part.engine.bind(timezone)
+
+        def local(utc: str) -> str:
+            return utc if timezone in (None, "UTC") else f"timezone({zone}, to_timestamp(epoch({utc})))"
+
+        def naive(clock: str) -> str:
+            return local(clock) if "utc" in plain_name(self.part.header[self.positions[0]]) else clock
+
+        if self.typed:
+            declared = getattr(self.part.type(self.positions[0]), "tz", None)
+            if not declared:
+                return naive(_likely(f"TRY_CAST({column} AS TIMESTAMP)"))
+            offset = 0 if timezone else pd.Timestamp(0, tz=declared).utcoffset().total_seconds()
+            return local(f"make_timestamp(epoch_us({column}) + {offset * 1e6:.0f})")
+        text = self.text
+        written, offset = _written_sql(text, dayfirst), _offset_sql(text)
+        spelt = naive(written)
+        if timezone and not self.as_written:
+            spelt = f"CASE WHEN {offset} IS NULL THEN {spelt} ELSE {local(f'{written} - {offset}')} END"
+        number = f"TRY_CAST({text} AS DOUBLE)"
+        epoch = _epoch_sql(number)
+        serial = f"""CASE WHEN {number} BETWEEN {SPREADSHEET_DAYS[0]} AND {SPREADSHEET_DAYS[1]}
+            THEN TIMESTAMP '1899-12-30' + to_seconds(round({number} * 86400)) END"""
+        quick = [naive(sql) for sql in self._quick_sql(dayfirst)]
+        return f"coalesce({', '.join([*quick, epoch if self.as_written else local(epoch), spelt, serial])})"
+
+    def _quick_sql(self, dayfirst: bool) -> list[str]:
+        """The first row's own format, tried first because it is many times quicker than the rest."""
+        order = "%d/%m/%Y" if dayfirst else "%m/%d/%Y"
+        dates = ["%Y-%m-%d", "%Y/%m/%d", order, order.replace("/", "."), order.replace("/", "-")]
+        formats = [date + clock for date, clock in product(dates, CLOCKS)] + ["%Y-%m-%dT%H:%M:%S"]
+        for value, form in product(self.sample[:1] if len(self.positions) == 1 else [], formats):
+            try:
+                datetime.strptime(value, form.replace("%n", "%f"))
+            except ValueError:
+                continue
+            return [_likely(f"try_strptime({self.text}, '{form}')::TIMESTAMP")]
+        return []
+
+
+def _written_sql(text: str, dayfirst: bool) -> str:
+    """The clock as written, in any spelling, once the zone, weekday and punctuation are gone."""
+    bare = f"regexp_replace(upper(trim({text})), '{ZONE}', '\\1\\3')"
+    for pattern, replacement in (
+        (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? ", ""),
+        (r" [A-Z]{1,2}[SDE]T$", ""),
+        (r"(\d)(ST|ND|RD|TH)\b", r"\1"),
+        (r"(\d) ?([AP])\.?M\.?$", r"\1 \2M"),
+        (r"(\d)(?:T| AT )(\d)", r"\1 \2"),
+        ("[-/.,年月日\\s\u00a0\u202f]+", " "),
+    ):
+        bare = f"regexp_replace({bare}, '{pattern}', '{replacement}', 'g')"
+    order = "%d %m" if dayfirst else "%m %d"
+    dates = (f"{order} %y", f"{order} %Y", "%Y %m %d", *NAMED_MONTHS)
+    formats = [date + clock.replace(".", " ") for date, clock in product(dates, CLOCKS)]
+    formats += ["%b %d %H:%M:%S %Y", *COMPACT]
+    # Digits alone are a time only at the lengths of the compact formats, and in a likely century.
+    digits = rf"regexp_full_match({text}, '[\d.]+') AND NOT regexp_full_match({text}, '(19|20)\d{{6}}(\d\d)*|.*\..*\..*')"
+    parsed = f"try_strptime(trim({bare}), {formats})::TIMESTAMP"
+    return _likely(f"CASE WHEN NOT ({digits}) THEN {parsed} END")
+
+
+def _likely(time: str) -> str:
+    return f"CASE WHEN {time} BETWEEN TIMESTAMP '1000-01-01' AND TIMESTAMP '4000-01-01' THEN {time} END"
+
+
+def _offset_sql(text: str) -> str:
+    zone = f"nullif(regexp_extract(upper(trim({text})), '{ZONE}', 2), '')"
+    hours, minutes = (
+        rf"coalesce(TRY_CAST(regexp_extract({zone}, '[+-](\d\d??):?(\d\d)?$', {group}) AS INTEGER), 0)"
+        for group in (1, 2)
+    )
+    return f"to_minutes((1 - 2 * contains({zone}, '-')::INTEGER) * (60 * {hours} + {minutes}))"
+
+
+def _epoch_sql(number: str) -> str:
+    """Seconds, milliseconds, microseconds or nanoseconds, told apart by their size."""
+    low, high = EPOCH_SECONDS
+    units = " ".join(
+        f"WHEN {number} BETWEEN {low * unit:e} AND {high * unit:e} THEN {number} * {1e6 / unit:e}"
+        for unit in (1, 1e3, 1e6, 1e9)
+    )
+    return f"make_timestamp((CASE {units} END)::BIGINT)"
+
+
+def settle_dayfirst(columns: Sequence[TimeColumn]) -> bool:
+    """Whether 01/02/2024 is in February, as the data itself shows.
+
+    A day above 12 shows it. So do records that run on through midnight in one reading, and would stop
+    for a month each night in the other.
+    """
+    unclear = [c for c in columns if not c.typed and any(re.match(DAY_OR_MONTH, v) for v in c.sample)]
+    if not unclear:
+        return False
+    for heads_only in (True, False):
+        dates = _leading_numbers(unclear, heads_only)
+        day_first, month_first = dates[dates["a"] > 12], dates[dates["b"] > 12]
+        if len(day_first) and len(month_first):
+            raise InputError(
+                f"{unclear[0].part.label} has both {day_first['text'].iloc[0]!r} and "
+                f"{month_first['text'].iloc[0]!r}. Write its dates one way, or say which is right with dayfirst=."
+            )
+        if len(day_first) or len(month_first):
+            return bool(len(day_first))
+    differing = dates[dates["a"] != dates["b"]]
+    running = [_runs_on(unclear, dayfirst) for dayfirst in (False, True)]
+    if len(differing) and running[0] == running[1]:
+        raise InputError(
+            f"{unclear[0].part.label} has dates such as {differing['text'].iloc[0]!r}, and none shows whether "
+            "the day or the month comes first. Pass dayfirst=True or dayfirst=False."
+        )
+    return running[1]
+
+
+def _leading_numbers(columns: Sequence[TimeColumn], heads_only: bool) -> pd.DataFrame:
+    limit = "LIMIT 2048" if heads_only else ""
+    texts = " UNION ALL ".join(f"(SELECT {c.text} AS text FROM {c.part.scan} {limit})" for c in columns)
+    a, b = (f"TRY_CAST(regexp_extract(text, '{DAY_OR_MONTH}', {group}) AS INTEGER)" for group in (1, 2))
+    return columns[0].part.engine.frame(f"""
+        SELECT {a} AS a, {b} AS b, min(text) AS text
+        FROM (SELECT min(text) AS text FROM ({texts}) GROUP BY split_part(text, ':', 1))
+        WHERE least(a, b) BETWEEN 1 AND 12 AND greatest(a, b) <= 31 GROUP BY ALL ORDER BY ALL""")
+
+
+def _runs_on(columns: Sequence[TimeColumn], dayfirst: bool) -> bool:
+    """Whether most days are followed by the next within 20 hours, with no gap of weeks between them."""
+    texts = " UNION ALL ".join(f"SELECT {c.text} AS text FROM {c.part.scan}" for c in columns)
+    hours = f"SELECT min(text) AS text FROM ({texts}) GROUP BY split_part(text, ':', 1)"
+    times = columns[0].part.engine.frame(f"SELECT {_written_sql('text', dayfirst)} AS time FROM ({hours})")
+    days = times["time"].groupby(times["time"].dt.date).agg(["min", "max"])
+    nights = days["min"].to_numpy()[1:] - days["max"].to_numpy()[:-1]
+    return 2 * (nights < np.timedelta64(20, "h")).sum() > len(nights)

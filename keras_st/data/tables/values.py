@@ -1,0 +1,90 @@
+"""SQL that reads numbers, coordinates and ids as people write them."""
+
+import re
+
+import pandas as pd
+import pyarrow as pa
+
+from keras_st.data.tables.parts import Part
+from keras_st.errors import InputError
+
+INHABITED = (-56, 72)  # Latitudes.
+
+
+def text_sql(position: int) -> str:
+    # Few values have spaces to trim, and the test is much quicker than the trimming.
+    text = f"c{position}::VARCHAR"
+    return f"CASE WHEN {text} < '!' OR suffix({text}, ' ') THEN nullif(trim({text}), '') ELSE {text} END"
+
+
+def id_sql(part: Part, position: int) -> str:
+    """Ids as text. A column that became floats (238.0) loses its ".0"; "5329.10" and "007" stay."""
+    sample = part.sample(position)
+    floats = part.is_numeric(position) or all(re.fullmatch(r"-?\d+\.0", value) for value in sample)
+    if pa.types.is_integer(part.type(position)) or not floats:
+        return text_sql(position)
+    return rf"nullif(regexp_replace({text_sql(position)}, '^(-?\d+)\.0+$', '\1'), 'nan')"
+
+
+def degrees_sql(part: Part, position: int) -> str:
+    """Degrees have no thousands, so a comma is always the decimal mark."""
+    column = f"c{position}"
+    if part.type(position) == pa.float64():
+        return column
+    text = f"{column}::VARCHAR"  # By way of text, a float32 keeps the digits it was written with.
+    pointed = f"TRY_CAST(replace(replace({text}, ',', '.'), '−', '-') AS DOUBLE)"
+    return f"coalesce(TRY_CAST({text} AS DOUBLE), {pointed})"
+
+
+def check_degrees(part: Part, lat: int, lon: int) -> None:
+    """Refuse columns that are swapped or not in degrees."""
+    y, x = (pd.to_numeric([v.replace(",", ".") for v in part.sample(i)], "coerce") for i in (lat, lon))
+    y, x = (pd.Series(values, dtype=float).replace(0, float("nan")).dropna().median() for values in (y, x))
+    names = part.header[lat], part.header[lon]
+    found = f"In {part.label}, {names[0]!r} is near {y:g} and {names[1]!r} near {x:g}"
+    if max(abs(y), abs(x)) > 180 or min(abs(y), abs(x)) > 90:
+        raise InputError(f"{found}, which are not degrees. Convert them to WGS84 latitude and longitude.")
+    if y < INHABITED[0] or y > INHABITED[1]:
+        raise InputError(
+            f"{found}: latitude and longitude look swapped. Swap them with columns=, "
+            f"giving {names[1]!r} as the latitude and {names[0]!r} as the longitude."
+        )
+
+
+def number_sql(part: Part, position: int, whole: bool) -> str:
+    """Finite numbers. The whole column decides what a comma means; in a `whole` number, 1,234 is clear."""
+    number = f"c{position}::DOUBLE"
+    if not part.is_numeric(position):
+        text = (
+            f"replace(regexp_replace(c{position}::VARCHAR, '[\\s\u00a0\u202f''\u2019]', '', 'g'), '−', '-')"
+        )
+        if _has_decimal_comma(part, position, text, whole):
+            number = f"TRY_CAST(replace(replace({text}, '.', ''), ',', '.') AS DOUBLE)"
+        else:
+            number = (
+                f"coalesce(TRY_CAST(c{position} AS DOUBLE), TRY_CAST(replace({text}, ',', '') AS DOUBLE))"
+            )
+    return f"CASE WHEN isfinite({number}) THEN {number} END"
+
+
+def _has_decimal_comma(part: Part, position: int, text: str, whole: bool) -> bool:
+    def shapes(decimal: str, group: str) -> str:
+        unclear = rf"regexp_full_match(x, '-?[1-9]\d{{0,2}}[{decimal}]\d{{3}}')"
+        possible = rf"regexp_full_match(x, '-?[\d{group}]*[{decimal}]\d+|-?\d+([{group}]\d{{3}}){{2,}}')"
+        return f"min(x) FILTER ({unclear}), min(x) FILTER ({possible} AND NOT {unclear})"
+
+    marked = (
+        f"SELECT DISTINCT {text} AS x FROM {part.scan} WHERE regexp_matches(c{position}::VARCHAR, '[.,]')"
+    )
+    unclear_comma, comma, unclear_point, point = part.engine.row(
+        f"SELECT {shapes(',', '.')}, {shapes('.', ',')} FROM ({marked})"
+    )
+    unclear = None if comma or point else unclear_point if whole else unclear_comma
+    if unclear or (comma and point):
+        found = repr(unclear) if unclear else f"both {comma!r} and {point!r}"
+        raise InputError(
+            f"Column {part.header[position]!r} of {part.label} has {found}: it is unclear which mark is the "
+            "decimal one. Save it with decimal points and no thousands marks, or read it with pandas "
+            "(decimal=, thousands=) and pass the DataFrame."
+        )
+    return bool(comma)
