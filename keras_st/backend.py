@@ -1,0 +1,18 @@
+"""Keras, started without the start-up log of TensorFlow."""
+
+import os
+from pathlib import Path
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+# The oneDNN notice is written from C++ before the log level applies, so only the descriptor can mute it.
+_stderr = os.dup(2)
+try:
+    with Path(os.devnull).open("w") as _nowhere:
+        os.dup2(_nowhere.fileno(), 2)
+    import keras
+finally:
+    os.dup2(_stderr, 2)
+    os.close(_stderr)
+
+__all__ = ["keras"]

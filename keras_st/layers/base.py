@@ -1,0 +1,59 @@
+"""What all of the package's layers share.
+
+Constructors take plain numbers, text and lists, which Keras records as the config by itself.
+A classmethod `of(profile)` sizes a layer to the training data and fills its tables.
+"""
+
+from typing import Any, Self
+
+import keras
+import numpy as np
+
+serializable = keras.saving.register_keras_serializable("keras_st")
+
+
+@serializable
+class Table(keras.layers.Layer):
+    """Fitted values, stored as a non-trainable weight. Called on indices, it gives their rows."""
+
+    def __init__(self, shape: tuple[int, ...], value_dtype: str = "float32", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.values = self.add_weight(
+            shape=tuple(shape),
+            initializer="zeros",
+            dtype=value_dtype,
+            trainable=False,
+            autocast=False,
+            name="values",
+        )
+        self.built = True
+
+    @classmethod
+    def of(cls, values: np.ndarray, **kwargs: Any) -> Self:
+        table = cls(values.shape, "float32" if values.dtype.kind == "f" else "int32", **kwargs)
+        table.values.assign(values)
+        return table
+
+    def call(self, indices: Any) -> Any:
+        return keras.ops.take(self.values, indices, axis=0)
+
+    def carry_from(self, old: Self) -> None:
+        """Keep the values fitted to the new data."""
+
+
+def broadcast_concat(parts: list[Any]) -> Any:
+    """Join features along the last axis, after broadcasting the other axes to those of the first."""
+    leading = keras.ops.shape(parts[0])[:-1]
+    rest = [keras.ops.broadcast_to(part, (*leading, part.shape[-1])) for part in parts[1:]]
+    return keras.ops.concatenate([parts[0], *rest], axis=-1)
+
+
+@serializable
+class Join(keras.layers.Layer):
+    """`broadcast_concat` as a layer: joins per-region, per-step and per-target features alike."""
+
+    def call(self, parts: list[Any]) -> Any:
+        return broadcast_concat(parts)
+
+    def compute_output_shape(self, shapes: list[Any]) -> tuple[Any, ...]:
+        return (*shapes[0][:-1], sum(shape[-1] for shape in shapes))

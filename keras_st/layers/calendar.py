@@ -1,0 +1,47 @@
+"""The calendar, from int32 minutes since 1970 on the local wall clock."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_st.data.clock import DAY_MINUTES, weekday
+from keras_st.layers.base import serializable
+
+HOLIDAY = 7
+
+
+def day_kind(minutes: Any, holidays: Sequence[int] = ()) -> Any:
+    """0 for Monday to 6 for Sunday, and 7 for a holiday."""
+    if not holidays:
+        return weekday(minutes)
+    days = ops.expand_dims(minutes // DAY_MINUTES, -1)
+    is_holiday = ops.any(ops.equal(days, ops.convert_to_tensor(list(holidays), "int32")), axis=-1)
+    return ops.where(is_holiday, HOLIDAY, weekday(minutes))
+
+
+@serializable
+class Calendar(keras.layers.Layer):
+    """Minutes `[...]` to `[..., 2 * harmonics + 2]`: daily sines and cosines, a day off, a holiday.
+
+    Args:
+        harmonics: How many multiples of the daily frequency to give.
+        holidays: Days since 1970. They count as days off, like Saturdays and Sundays.
+    """
+
+    def __init__(self, harmonics: int = 2, holidays: Sequence[int] = (), **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.harmonics = harmonics
+        self.holidays = tuple(holidays)
+
+    def call(self, minutes: Any) -> Any:
+        turn = ops.cast(minutes % DAY_MINUTES, "float32") * (2 * math.pi / DAY_MINUTES)
+        waves = [wave(turn * k) for k in range(1, self.harmonics + 1) for wave in (ops.sin, ops.cos)]
+        kind = day_kind(minutes, self.holidays)
+        flags = [ops.cast(kind >= least, "float32") for least in (5, HOLIDAY)]
+        return ops.cast(ops.stack(waves + flags, axis=-1), self.compute_dtype)
+
+    def compute_output_shape(self, shape: Any) -> tuple[Any, ...]:
+        return (*shape, 2 * self.harmonics + 2)

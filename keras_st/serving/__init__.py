@@ -1,0 +1,1 @@
+"""SavedModel export, and the REST server and client."""

@@ -1,0 +1,25 @@
+"""One signature of an export."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from keras_st.training.batches import Arrays
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """What a task hands to `export` for each signature.
+
+    Attributes:
+        function: From a dict of tensors to a dict of tensors. It refuses bad requests in the graph,
+            since TF Serving checks nothing but types.
+        inputs: A `tf.TensorSpec` by name, each with a batch axis.
+        example: A valid request.
+        resources: Lookup tables and the like that the function uses, beside the model.
+    """
+
+    function: Callable[[dict[str, Any]], dict[str, Any]]
+    inputs: dict[str, Any]
+    example: Arrays
+    resources: tuple[Any, ...] = ()

@@ -1,0 +1,1 @@
+"""The three tasks, and what they share: jobs, estimators, predictors and their files."""

@@ -1,0 +1,1 @@
+"""How many trips per region in the next steps?"""

@@ -1,0 +1,95 @@
+"""Training batches: runs of consecutive maps, which share their frames."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from keras_st.errors import InputError
+from keras_st.tasks.demand.profile import DemandProfile
+from keras_st.training.batches import Arrays, Batch, Batches, filled, in_groups, normalised
+from keras_st.training.recipe import Recipe
+
+# Small data still gets enough updates to learn from: its targets then come up several times an epoch.
+FEWEST_BATCHES = 40
+
+
+@dataclass(eq=False)
+class DemandBatches(Batches):
+    """`targets[batch, run, region, channel]` and `weights[batch, run, region]` at the `chosen` steps."""
+
+    profile: DemandProfile
+    chosen: np.ndarray
+    recipe: Recipe
+    training: bool = False
+    seed: int = 0
+
+    def plan(self, rng: np.random.Generator) -> list[np.ndarray]:
+        """The first step of each example's run, by batch."""
+        window, steps, size = self.profile.window, np.flatnonzero(self._is_target), self.recipe.batch_size
+        firsts = np.unique(steps // window.run) * window.run
+        width = window.regions_per_example or len(self.profile.mean)
+        most = max(self.recipe.epoch_targets // (window.run * width), size)
+        if not self.training:
+            repeats = len(self._teaching_regions) // width if window.regions_per_example else 1
+            firsts = np.repeat(firsts, max(repeats, 1))
+            return in_groups(firsts[:: -(-len(firsts) * 4 // most) or 1], size)
+        wanted = (
+            len(firsts) * len(self._teaching_regions) // width if window.regions_per_example else len(firsts)
+        )
+        # Runs start at other steps in each epoch, so that a target meets other neighbours.
+        firsts = np.unique((steps + (shift := rng.integers(window.run))) // window.run) * window.run - shift
+        return in_groups(
+            np.resize(rng.permutation(firsts), min(max(wanted, FEWEST_BATCHES * size), most)), size
+        )
+
+    def cut(self, examples: np.ndarray, rng: np.random.Generator) -> Batch:
+        demand, schema, window = self.profile.demand, self.profile.schema, self.profile.window
+        firsts, real = filled(examples, self.recipe.batch_size)
+        steps = firsts[:, None] + np.arange(window.run)
+        inputs = schema.complete(schema.cut(demand, steps))
+        if self.training and window.hide:
+            self._hide(inputs, steps, rng)
+        if self.training and window.typical:
+            inputs["held_out"] = self._held_out(firsts)
+        inside = steps.clip(0, len(demand) - 1)
+        targets = demand.counts[inside]
+        if window.regions_per_example:
+            picks = rng.choice(self._teaching_regions, (len(firsts), window.regions_per_example))
+            inputs["regions"] = picks.astype(np.int32)
+            targets = np.take_along_axis(targets, picks[:, None, :, None], axis=2)
+        counted = self._is_target[inside] & (steps == inside) & real[:, None]
+        return inputs, targets, normalised(counted[..., None] & (targets.max(-1) >= window.min_label))
+
+    @cached_property
+    def _is_target(self) -> np.ndarray:
+        demand = self.profile.demand
+        return self.chosen & demand.observed & (np.arange(len(demand)) >= self.profile.window.history)
+
+    @cached_property
+    def _teaching_regions(self) -> np.ndarray:
+        """The regions with a training label of at least `min_label`."""
+        least = self.profile.window.min_label
+        regions = np.flatnonzero(self.profile.demand.counts[self.profile.trained].max((0, 2)) >= least)
+        if not len(regions):
+            raise InputError(f"No count reaches min_label={least}. Lower it, or use larger cells or steps.")
+        return regions
+
+    def _hide(self, inputs: Arrays, steps: np.ndarray, rng: np.random.Generator) -> None:
+        frames = steps[..., None] - self.profile.schema.lags - steps[:, :1, None]
+        hidden = (rng.random((len(steps), np.ptp(frames) + 1)) < self.profile.window.hide)[
+            np.arange(len(steps))[:, None, None], frames
+        ]
+        inputs["counts"][hidden] = 0
+        inputs["observed"][hidden] = 0
+
+    def _held_out(self, firsts: np.ndarray) -> np.ndarray:
+        """What to add to typical demand around each run so that no step's mean holds its own count."""
+        profile, window = self.profile, self.profile.window
+        steps = firsts[:, None] + np.arange(-window.history - 1, window.run + 1)
+        inside, slots = steps.clip(0, len(profile.demand) - 1), profile.slots(steps)
+        counted = profile.trained[inside] & (steps == inside) & (profile.seasons.steps[slots] > 0)
+        return (
+            profile.seasons.means(slots, profile.demand.counts[inside], counted)
+            - profile.seasons.table[slots]
+        )

@@ -1,0 +1,1 @@
+"""Demand models that are not a single network."""

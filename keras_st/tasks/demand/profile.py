@@ -1,0 +1,150 @@
+"""What a demand model's builder may know of the training data."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from keras_st.data.demand.calendar import holiday_days
+from keras_st.data.demand.demand import Demand
+from keras_st.data.demand.layout import Layout
+from keras_st.errors import InputError
+from keras_st.tasks.demand.schema import DemandSchema, Window, reorder_regions
+from keras_st.tasks.demand.seasons import DAY_KINDS, HOLIDAY, Seasons, slot_totals, week_slots
+from keras_st.training.batches import Arrays
+
+if TYPE_CHECKING:
+    import keras
+
+    from keras_st.tasks.job import Job
+
+HOLIDAY_YEARS_AHEAD = 20
+FEWEST_TARGETS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class DemandProfile:
+    """Sizes and statistics of the training steps, each computed when first asked for.
+
+    Attributes:
+        schema: The regions and lags.
+        demand: The data given to `fit`.
+        trained: Which of its steps the statistics may use.
+        seed: For the statistics that sample.
+        previous: The predictor that is being updated, if any.
+    """
+
+    schema: DemandSchema
+    demand: Demand
+    trained: np.ndarray
+    seed: int = 0
+    previous: Any = None
+
+    @classmethod
+    def of(cls, job: "Job") -> Self:
+        demand, window = job.data, job.settings.task_options
+        trained = demand.observed & ~job.held_out
+        if trained[window.history :].sum() < (FEWEST_TARGETS if window.history > 1 else 1):
+            raise InputError(
+                f"{job.settings.name!r} reads {window.history} steps of history and needs {FEWEST_TARGETS} "
+                f"more to train on, but the data has {trained.sum()} known steps outside validation. "
+                "Give a longer period or a shorter step."
+            )
+        if job.previous:
+            job.previous.schema.check_layout(demand)
+            known = job.previous.schema
+            schema = replace(known, layout=replace(known.layout, regions=demand.regions))
+        else:
+            schema = DemandSchema(demand.layout, window, _weather_means(demand))
+        return cls(schema, schema.align(demand), trained, job.run.seed, job.previous)
+
+    def inputs(self) -> dict[str, "keras.KerasTensor"]:
+        """New Keras inputs, as `DemandSchema` describes them."""
+        from keras_st.backend import keras
+
+        example = self.schema.complete(self.schema.cut(self.demand, np.zeros((1, 1), int)))
+        return {
+            name: keras.Input((None, *array.shape[2:]), dtype=array.dtype.name, name=name)
+            for name, array in example.items()
+        }
+
+    @property
+    def layout(self) -> Layout:
+        return self.schema.layout
+
+    @property
+    def window(self) -> Window:
+        return self.schema.window
+
+    @property
+    def mean(self) -> np.ndarray:
+        """Mean demand, `[region, channel]`."""
+        return self.seasons.mean
+
+    @cached_property
+    def maximum(self) -> float:
+        """The largest count, or 1 if that is more."""
+        return float(self.demand.counts.max((1, 2))[self.trained].max(initial=1))
+
+    @cached_property
+    def holidays(self) -> list[int]:
+        """Days since 1970 that are holidays, well into the future."""
+        if not self.layout.holidays:
+            return []
+        return holiday_days(
+            self.layout.holidays, self.demand.start.year, self.demand.end.year + HOLIDAY_YEARS_AHEAD
+        )
+
+    @cached_property
+    def weather_spread(self) -> list[float]:
+        """Each reading's standard deviation; its mean is in the schema."""
+        if self.previous:
+            return self.previous.memory["weather_spread"].tolist()
+        return [] if self.demand.weather is None else self.demand.weather.std(ddof=0).tolist()
+
+    def slots(self, steps: np.ndarray) -> np.ndarray:
+        return week_slots(self.schema.minutes(self.demand, steps), self.layout.step_minutes, self.holidays)
+
+    @cached_property
+    def seasons(self) -> Seasons:
+        """Typical demand. An update with only recent data adds to what the previous predictor had seen."""
+        demand, previous = self.demand, self.previous
+        remembered = previous and demand.start > previous.card.period[0]
+        counted = self.trained & (demand.times >= previous.card.period[1]) if remembered else self.trained
+        size = DAY_KINDS * self.layout.steps_per_day
+        totals, steps = slot_totals(demand.counts, self.slots(np.arange(len(demand))), counted, size)
+        if remembered:
+            totals += reorder_regions(
+                previous.memory["totals"], previous.layout.regions["id"], demand.regions["id"]
+            )
+            steps += previous.memory["steps"]
+        return Seasons(totals, steps)
+
+    @property
+    def average_week(self) -> np.ndarray:
+        """Mean demand from Monday to Sunday, `[step, region, channel]`."""
+        return self.seasons.table[: HOLIDAY * self.layout.steps_per_day, ..., 0]
+
+    def semantic_embeddings(self, size: int, dtw: str) -> np.ndarray:
+        """`[region, size]`: close together for regions whose average weeks are alike."""
+        from keras_st.tasks.demand.semantic import semantic_embeddings
+
+        return semantic_embeddings(self.average_week.sum(-1).T, size, dtw, self.seed)
+
+    @property
+    def memory(self) -> Arrays:
+        return vars(Seasons(self.seasons.totals, self.seasons.steps)) | {
+            "weather_spread": np.array(self.weather_spread)
+        }
+
+
+def _weather_means(demand: Demand) -> dict[str, float]:
+    if demand.weather is None:
+        return {}
+    readings = demand.weather[demand.start - np.timedelta64(1, "D") : demand.end]
+    if readings.empty:
+        raise InputError(
+            f"weather= has no reading from {demand.start} to {demand.end}, the period being fitted."
+        )
+    return readings.loc[:, readings.nunique() > 1].mean().to_dict()

@@ -1,0 +1,46 @@
+"""The exported form of a demand model."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_st.data.demand.demand import Demand
+from keras_st.serving.endpoint import Endpoint
+from keras_st.tasks.demand.predictor import DemandPredictor
+from keras_st.tasks.predictor import DEFAULT_SIGNATURE
+
+
+def endpoints(predictor: DemandPredictor) -> dict[str, Endpoint]:
+    schema, model = predictor.schema, predictor.model
+    example = _example(predictor)
+    # A request is one target, so each input that only training varies has one fixed value.
+    fixed = schema.complete({name: array[:, None] for name, array in example.items()})
+
+    def forecast(request: dict[str, Any]) -> dict[str, Any]:
+        batch = tf.shape(request["minute"])[0]
+        inputs = {
+            name: request[name][:, None] if name in request else tf.repeat(fixed[name], batch, axis=0)
+            for name in model.input
+        }
+        return {"forecast": tf.maximum(model(inputs, training=False), 0.0)}
+
+    specs = {name: tf.TensorSpec((None, *array.shape[1:]), array.dtype) for name, array in example.items()}
+    return {DEFAULT_SIGNATURE: Endpoint(forecast, specs, example)}
+
+
+def _example(predictor: DemandPredictor) -> dict[str, np.ndarray]:
+    """A request for the step after the fitted period, with mean demand as its history."""
+    schema, memory = predictor.schema, predictor.memory
+    steps = schema.lags.max(initial=1)
+    counts = np.broadcast_to(
+        (memory["totals"].sum(0) / memory["steps"].sum()).round(), (steps, *memory["totals"].shape[1:])
+    )
+    start = predictor.card.period[1] - steps * schema.layout.step
+    request = replace(schema, weather={}).cut(
+        Demand(counts, np.ones(steps, bool), start, schema.layout), np.array([steps])
+    )
+    return request | (
+        {"weather": np.array([list(schema.weather.values())], np.float32)} if schema.weather else {}
+    )

@@ -1,0 +1,57 @@
+"""The demand task."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from keras_st.data.clock import Moment
+from keras_st.data.demand.demand import Demand
+from keras_st.tasks.demand.batches import DemandBatches
+from keras_st.tasks.demand.predictor import DemandPredictor
+from keras_st.tasks.demand.profile import DemandProfile
+from keras_st.tasks.demand.schema import Window
+from keras_st.tasks.task import Task
+
+if TYPE_CHECKING:
+    from keras_st.tasks.job import Job
+
+# Every seventh block of two hours: the blocks fall at other times each day.
+BLOCK_MINUTES = 120
+BLOCK_STRIDE = 7
+
+
+class DemandTask(Task):
+    data_type = Demand
+    options_type = Window
+    predictor_type = DemandPredictor
+    headline = "rmse"
+    naive = "ha"
+
+    def sample(self) -> Demand:
+        from keras_st.data.demand.sample import sample_demand
+
+        return sample_demand(days=14, shape=(4, 4))
+
+    def profile(self, job: "Job") -> DemandProfile:
+        return DemandProfile.of(job)
+
+    def batches(self, job: "Job", targets: np.ndarray, *, training: bool) -> DemandBatches:
+        return DemandBatches(job.profile, targets, job.settings.recipe, training, job.run.seed)
+
+    def loss(self, profile: DemandProfile) -> Any:
+        from keras_st.layers.demand_losses import CountLoss
+
+        return CountLoss.of(profile)
+
+    def metrics(self) -> list[Any]:
+        from keras_st.backend import keras
+
+        return [keras.metrics.RootMeanSquaredError("rmse")]
+
+    def split(self, data: Demand, validation: float | Moment | None) -> np.ndarray:
+        """The last known steps or, by default with under a week of data, blocks spread through it."""
+        if validation is None and data.observed.sum() * data.step < pd.Timedelta(days=7):
+            block = np.arange(len(data)) // max(BLOCK_MINUTES // data.layout.step_minutes, 1)
+            return data.observed & (block % BLOCK_STRIDE == BLOCK_STRIDE - 1)
+        return data.observed & super().split(data, validation)

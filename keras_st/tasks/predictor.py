@@ -1,0 +1,172 @@
+"""What every fitted model can do, whatever its task."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from keras_st import zoo
+from keras_st.data.clock import Moment, local_time
+from keras_st.errors import InputError
+from keras_st.files import FilePath
+from keras_st.tasks.estimator import Estimator
+from keras_st.tasks.evaluation import Evaluation
+from keras_st.tasks.settings import Settings
+from keras_st.training.batches import Arrays
+from keras_st.training.recipe import Run
+
+if TYPE_CHECKING:
+    import keras
+
+    from keras_st.tasks.job import Job
+
+FORMAT_VERSION = 1
+DEFAULT_SIGNATURE = "serving_default"
+
+
+@dataclass(frozen=True)
+class Card:
+    """How a predictor came to be.
+
+    Attributes:
+        task, name, preset, options: What `fit` was asked for.
+        period: The start and end of the data that it has seen.
+        history: Each epoch's stage and logs.
+        calibration: The validation errors that its intervals come from.
+    """
+
+    task: str
+    name: str
+    preset: str
+    options: dict[str, Any]
+    period: tuple[pd.Timestamp, pd.Timestamp]
+    history: list[dict[str, Any]] = field(default_factory=list)
+    calibration: Any = None
+
+
+@dataclass(eq=False, repr=False)
+class Predictor(ABC):
+    """A fitted model, with all it needs to answer in the user's own terms.
+
+    `predict` builds requests in the form of the exported signatures and passes them to `ask`, so
+    the same code runs against the estimator and against a server.
+
+    Attributes:
+        card: How it came to be.
+        schema: The ids, lags and the like that turn data into inputs.
+        estimator: Maps a batch of inputs to outputs.
+        memory: Statistics of the training data that `update` adds to.
+        server: Answers `(request, signature)` in the estimator's place, for a client.
+    """
+
+    schema_type: ClassVar[Any]
+    signatures: ClassVar[str]
+    """Names the function from this predictor to its exported endpoints."""
+
+    card: Card
+    schema: Any
+    estimator: Estimator
+    memory: Arrays = field(default_factory=dict)
+    server: Callable[[Arrays, str], Arrays] | None = None
+
+    @abstractmethod
+    def predict(self, data: Any, *args: Any, **options: Any) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def evaluate(self, data: Any, since: Moment | None = None) -> Evaluation: ...
+
+    @abstractmethod
+    def answer(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
+        """What the exported `signature` would reply, from the estimator."""
+
+    def ask(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
+        return (self.server or self.answer)(request, signature)
+
+    def calibrate(self, job: "Job") -> Any:
+        """What intervals need to know of the errors on the job's held-out units, fit for JSON."""
+        return None
+
+    @property
+    def model(self) -> "keras.Model":
+        """The Keras model."""
+        if not hasattr(self.estimator, "model"):
+            networks = [
+                name for name, row in zoo.ZOO.items() if row.is_network and row.task == self.card.task
+            ]
+            raise InputError(
+                f"{self.card.name!r} is not a single neural network, so it has no Keras model or SavedModel. "
+                f"Keep it with save(), or fit one of: {', '.join(networks)}."
+            )
+        return self.estimator.model
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The losses and metrics of each epoch."""
+        return pd.DataFrame(self.card.history, pd.RangeIndex(1, len(self.card.history) + 1, name="epoch"))
+
+    def update(self, data: Any, *, epochs: int | None = None, seed: int = 0, verbose: int = 1) -> Any:
+        """A new predictor, trained on from this one, that also knows what is new in `data`."""
+        from keras_st.tasks.job import Job
+
+        settings = Settings(self.card.name, self.card.preset, self.card.options)
+        return Job.start(settings, data, validation=0, run=Run(seed, verbose)).after(self, epochs).fit()
+
+    def save(self, path: FilePath) -> None:
+        """Write a `.kst` file, which holds no code. An existing one is replaced whole or not at all."""
+        zoo.resolve("tasks.storage:save")(self, path)
+
+    def export(self, path: FilePath) -> Path:
+        """Write a SavedModel for TF Serving as the next numbered version in `path`, and return its folder."""
+        return zoo.resolve("serving.export:export")(self, path)
+
+    def describe(self) -> str:
+        """The JSON that heads a saved file, and that an export's `describe` signature returns."""
+        fields = {"format_version": FORMAT_VERSION, **vars(self.card), "schema": self.schema.to_json()}
+        return json.dumps(fields, default=_plain)
+
+    def first_target(self, data: Any, since: Moment | None) -> pd.Timestamp:
+        """Where scoring starts: at `since`, or where the fitted data ends, and never before that."""
+        fitted_until = self.card.period[1]
+        start = fitted_until if since is None else local_time(since, data.timezone, "since")
+        if start < fitted_until:
+            raise InputError(
+                f"since={start} is inside the fitted period, which ends at {fitted_until}, so the score "
+                "would flatter the model. Fit on data.until(since), or score from a later time."
+            )
+        if not len(data.since(start)):
+            raise InputError(f"Nothing to score from {start}: the data ends at {data.period[1]}.")
+        return start
+
+    def __repr__(self) -> str:
+        card = self.card
+        options = "".join(f", {name}={value!r}" for name, value in card.options.items())
+        return (
+            f"{type(self).__name__}({card.name!r}, preset={card.preset!r}{options})\n"
+            f"fitted on {card.period[0]:%Y-%m-%d %H:%M} to {card.period[1]:%Y-%m-%d %H:%M}"
+        )
+
+
+def from_description(description: str | bytes, estimator: Any = None) -> Predictor:
+    """The predictor that `describe` gave `description` of, around `estimator`."""
+    fields = json.loads(description)
+    if (version := fields.pop("format_version")) > FORMAT_VERSION:
+        raise InputError(
+            f"The predictor has format {version}, and this keras_st reads up to {FORMAT_VERSION}. Upgrade keras_st."
+        )
+    predictor_type = zoo.resolve(zoo.TASKS[fields["task"]]).predictor_type
+    schema = predictor_type.schema_type.from_json(fields.pop("schema"))
+    card = Card(**fields | {"period": tuple(map(pd.Timestamp, fields["period"]))})
+    return predictor_type(card, schema, estimator)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, pd.Timestamp | pd.Timedelta):
+        return value.isoformat()
+    raise InputError(f"Cannot store the option {value!r}. Use numbers, text and lists as options.")

@@ -1,0 +1,69 @@
+"""A model's name, preset and options, checked and sorted by who takes them."""
+
+import inspect
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+from keras_st import zoo
+from keras_st.errors import check_choice
+from keras_st.tasks.task import Task
+from keras_st.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Options come flat. Each goes to the `Recipe`, the task or the builder: whichever names it."""
+
+    name: str
+    preset: str = "default"
+    options: zoo.Options = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_choice(f"{self.name} preset", self.preset, self.row.presets)
+        known = _names(Recipe) | _names(self.task.options_type)
+        if unknown := self.options.keys() - known:
+            owner = self.builder if self.row.is_network else self.builder.fit
+            parameters = list(inspect.signature(owner).parameters.values())[1:]
+            if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
+                for option in sorted(unknown):
+                    check_choice(f"{self.name} option", option, [p.name for p in parameters] + sorted(known))
+
+    @cached_property
+    def row(self) -> zoo.Row:
+        return zoo.find(self.name)
+
+    @cached_property
+    def task(self) -> Task:
+        return zoo.resolve(zoo.TASKS[self.row.task])()
+
+    @cached_property
+    def builder(self) -> Any:
+        return zoo.resolve(self.row.builder)
+
+    @cached_property
+    def all_options(self) -> dict[str, Any]:
+        return {**self.row.presets[self.preset], **self.options}
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return self._fill(Recipe)
+
+    @cached_property
+    def task_options(self) -> Any:
+        return self._fill(self.task.options_type)
+
+    @cached_property
+    def model_options(self) -> dict[str, Any]:
+        taken = _names(Recipe) | _names(self.task.options_type)
+        return {name: value for name, value in self.all_options.items() if name not in taken}
+
+    def changed(self, **options: Any) -> "Settings":
+        return Settings(self.name, self.preset, {**self.options, **options})
+
+    def _fill(self, group: type) -> Any:
+        return group(**{name: self.all_options[name] for name in _names(group) & self.all_options.keys()})
+
+
+def _names(group: type) -> set[str]:
+    return {member.name for member in fields(group)}

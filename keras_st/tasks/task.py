@@ -1,0 +1,98 @@
+"""What a task supplies so that one `fit`, `compare`, `save` and `export` serve them all."""
+
+from abc import ABC, abstractmethod
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from keras_st.data.clock import Moment, local_time
+from keras_st.errors import InputError
+from keras_st.training.batches import Batches
+
+if TYPE_CHECKING:
+    from keras_st.tasks.job import Job
+    from keras_st.tasks.predictor import Predictor
+
+VALIDATION_SHARE = 0.1
+
+
+class Task(ABC):
+    """One kind of question. Importing a task does not import Keras.
+
+    Its data has `len`, `until`, `since`, `timezone`, `period` (the naive start and end) and `times`,
+    the naive time of each unit that can be a target: a step, a visit or a trip.
+
+    Attributes:
+        data_type: The class of its data.
+        options_type: A dataclass of the options that shape its inputs, such as `history`.
+        predictor_type: Its predictor.
+        headline: The metric that `compare` measures skill by.
+        naive: The model that `compare` measures skill against.
+        higher_is_better: Whether the headline is a score out of 1 and not an error.
+    """
+
+    data_type: ClassVar[type]
+    options_type: ClassVar[type]
+    predictor_type: ClassVar[type["Predictor"]]
+    headline: ClassVar[str]
+    naive: ClassVar[str]
+    higher_is_better: ClassVar[bool] = False
+
+    @abstractmethod
+    def sample(self) -> Any:
+        """Small synthetic data, to size a model that is built without any."""
+
+    @abstractmethod
+    def profile(self, job: "Job") -> Any:
+        """What builders may know of the job's training data.
+
+        It has `inputs()`, the model's named Keras inputs; `schema`, which cuts those inputs from
+        data and has `to_json()`; and `memory`, arrays to keep for a later `update`.
+        """
+
+    @abstractmethod
+    def batches(self, job: "Job", targets: np.ndarray, *, training: bool) -> Batches:
+        """Batches for the units that `targets` marks; shuffled if `training`."""
+
+    @abstractmethod
+    def loss(self, profile: Any) -> Any:
+        """The loss for a model whose builder did not compile it."""
+
+    def metrics(self) -> list[Any]:
+        """New Keras metrics, for a fit's progress."""
+        return []
+
+    def train(self, job: "Job") -> Any:
+        """Fit a network whose row has no trainer of its own."""
+        return job.train()
+
+    def split(self, data: Any, validation: float | Moment | None) -> np.ndarray:
+        """Which units of `data` to validate on: the last share of them, or all from a time on."""
+        times = np.asarray(data.times)
+        share = VALIDATION_SHARE if validation is None else validation
+        if share == 0:
+            return np.zeros(len(times), bool)
+        if isinstance(share, Real | float):
+            if not 0 < share < 1:
+                raise InputError(f"validation={share} must be a share from 0 to below 1, or a time.")
+            start = np.sort(times)[min(round(len(times) * (1 - share)), len(times) - 1)]
+        else:
+            start = local_time(share, data.timezone, "validation").to_datetime64()
+        held_out = times >= start
+        if held_out.all() or not held_out.any():
+            raise InputError(
+                f"validation={share!r} leaves nothing to {'train' if held_out.all() else 'validate'} on: "
+                "the data runs from {} to {}. Give more data, or another validation=.".format(*data.period)
+            )
+        return held_out
+
+
+def check_data(data: Any, data_type: type, name: str = "data") -> None:
+    if not issubclass(type(data), data_type):
+        kind = data_type.__name__
+        raise InputError(
+            f"{name} must be {kind} for this model, not {type(data).__name__}. Use read_{kind.lower()}."
+        )
+    if not len(data):
+        raise InputError(f"{name} is empty. Check the times given to until() and since().")

@@ -1,0 +1,1 @@
+"""The one fit routine. `recipe` needs no Keras; the other modules do."""

@@ -1,0 +1,65 @@
+"""Batches that are cut on demand, with NumPy alone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+Batch = tuple[Arrays, Any, Any]
+
+
+class Batches(ABC):
+    """`(inputs, targets, weights)`, whose axis 0 is independent examples.
+
+    Weights are zero on padding and average one over the batch, so that a plain mean of the
+    weighted loss is right on any number of devices. A batch depends on nothing but the seed, the
+    epoch and its position, so a resumed fit sees what an unbroken one would have.
+    """
+
+    seed: int = 0
+
+    @abstractmethod
+    def plan(self, rng: np.random.Generator) -> Sequence[Any]:
+        """What goes in each batch of an epoch. Every epoch has equally many.
+
+        Keras takes the signature from the first two batches, so they must differ in each axis
+        that ever varies.
+        """
+
+    @abstractmethod
+    def cut(self, examples: Any, rng: np.random.Generator) -> Batch:
+        """The batch for one entry of the plan."""
+
+    def get(self, epoch: int, index: int) -> Batch:
+        if epoch not in self._plans:
+            self._plans = {epoch: self.plan(np.random.default_rng([self.seed, epoch]))}
+        return self.cut(self._plans[epoch][index], np.random.default_rng([self.seed, epoch, index + 1]))
+
+    @cached_property
+    def _plans(self) -> dict[int, Sequence[Any]]:
+        return {0: self.plan(np.random.default_rng([self.seed, 0]))}
+
+    def __len__(self) -> int:
+        return len(next(iter(self._plans.values())))
+
+    def __iter__(self) -> Iterator[Batch]:
+        return (self.get(0, index) for index in range(len(self)))
+
+
+def in_groups(examples: np.ndarray, size: int) -> list[np.ndarray]:
+    return [examples[first : first + size] for first in range(0, len(examples), size)]
+
+
+def filled(examples: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """`examples` made up to `size` with copies, and which of them are not copies."""
+    places = np.arange(size)
+    return examples[places % len(examples)], places < len(examples)
+
+
+def normalised(counted: np.ndarray) -> np.ndarray:
+    """Weights in proportion to `counted` that average one."""
+    weights = counted.astype(np.float32)
+    return weights / (weights.mean() or np.float32(1))

@@ -1,0 +1,26 @@
+"""`Batches` in the form that `keras.Model.fit` takes."""
+
+from collections.abc import Collection
+
+from keras_st.backend import keras
+from keras_st.training.batches import Batch, Batches
+
+
+class Dataset(keras.utils.PyDataset):
+    """Serves each epoch's batches in turn, with only the inputs in `names` if given."""
+
+    def __init__(self, batches: Batches, names: Collection[str] | None = None) -> None:
+        super().__init__()
+        self.batches = batches
+        self.names = names
+        self.epoch = 0
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __getitem__(self, index: int) -> Batch:
+        inputs, targets, weights = self.batches.get(self.epoch, index)
+        return {name: inputs[name] for name in self.names or inputs}, targets, weights
+
+    def on_epoch_end(self) -> None:
+        self.epoch += 1

@@ -1,0 +1,63 @@
+"""How a network is trained, and how one run of that training behaves."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from keras_st.errors import InputError, check_count
+from keras_st.files import FilePath
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The training options of every model. Each can be given to `fit`.
+
+    Attributes:
+        epochs: Passes over the training targets.
+        epoch_targets: On larger data an epoch is a sample of this many targets, which bounds fit time.
+        batch_size: Examples in a batch. What one example holds is the task's choice.
+        learning_rate: Adam's highest rate.
+        anneal: Warm the rate up, then lower it to zero along a cosine.
+        weight_decay: Decoupled decay on kernels.
+        embedding_decay: Decoupled decay on embeddings; by default, the same.
+        clip_norm: The largest global gradient norm.
+        patience: Stop after this many epochs without a better validation loss, and keep the best weights.
+        refit: Once validated, train on with the validation data too, for this share of `epochs`.
+        xla: Compile the training step with XLA.
+    """
+
+    epochs: int = 15
+    epoch_targets: int = 600_000
+    batch_size: int = 4
+    learning_rate: float = 0.003
+    anneal: bool = True
+    weight_decay: float = 0.0
+    embedding_decay: float | None = None
+    clip_norm: float | None = 1.0
+    patience: int | None = None
+    refit: float = 0.0
+    xla: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "epoch_targets", "batch_size"):
+            check_count(name, getattr(self, name))
+        if self.patience is not None:
+            check_count("patience", self.patience)
+        for name in ("learning_rate", "weight_decay", "embedding_decay", "clip_norm", "refit"):
+            value = getattr(self, name)
+            if value is not None and (not isinstance(value, Real) or value < 0):
+                raise InputError(f"{name} must be a number from 0 up, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Run:
+    """The arguments of `fit` that belong to one run, not to the model."""
+
+    seed: int = 0
+    verbose: int = 1
+    strategy: Any = None
+    checkpoint: FilePath | None = None
+    callbacks: tuple[Any, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_count("seed", self.seed, least=0, most=2**31 - 1)
