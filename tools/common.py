@@ -1,0 +1,52 @@
+"""What the benchmarks share: the real data, its protocols, and a stopwatch."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import keras_st as kst
+
+DEMAND_SETS = ("uber", "nyc_taxi", "nyc_bike", "dc_taxi", "dc_bike")
+
+
+def data_folder():
+    folder = Path(os.environ.get("KERAS_ST_DATA", Path(__file__).resolve().parents[2] / "shared"))
+    if not folder.is_dir():
+        sys.exit("Skipped: this benchmark needs the real data. Set KERAS_ST_DATA to its folder.")
+    return folder
+
+
+def jonas(name):
+    """One of the JONAS grids, such as "nyc_taxi", up to the blizzard."""
+    with np.load(data_folder() / f"grid/jonas_{name}.npz") as file:
+        demand = kst.Demand.from_array(file["values"], str(file["start"]), f"{file['step_minutes']}min")
+    return demand.until("2016-01-22")
+
+
+def demand_set(name, rehearse=False):
+    """A data set and the time from which it is scored.
+
+    With `rehearse`, the test days are cut off and as many days before them are scored in their
+    place. Settings are chosen on those.
+    """
+    if name == "uber":
+        trips = data_folder() / "trips/large_uber_nyc_2014-04_05.parquet"
+        demand = kst.read_demand(trips, step="30min", bounds=(-74.02, 40.68, -73.92, 40.82), shape=(14, 10))
+        test, rehearsal = "2014-05-25", "2014-05-18"
+    else:
+        demand, test, rehearsal = jonas(name), "2016-01-12", "2016-01-02"
+    return (demand.until(test), rehearsal) if rehearse else (demand, test)
+
+
+def seconds(work, repeats=5):
+    """The median time of `work()`, after one call to warm up."""
+    work()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
