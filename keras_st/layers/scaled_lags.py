@@ -1,0 +1,74 @@
+"""The plain input of the ordinary demand baselines."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_st.layers.base import Table, serializable
+from keras_st.layers.demand_features import ToCounts, region_scale
+
+if TYPE_CHECKING:
+    from keras_st.tasks.demand.profile import DemandProfile
+
+
+@serializable
+class ScaledLags(keras.layers.Layer):
+    """`profile.inputs()` to counts over a scale, `[batch, run, lag, region, channel]`, oldest lag first.
+
+    An unknown lag reads as the region's mean. So does a lag that reaches further back than the
+    training data did, such as last week's after three days: no weight has learnt what it means.
+
+    Args:
+        shape: The regions and channels.
+        taught: For each lag, whether training sees it.
+    """
+
+    def __init__(self, shape: Sequence[int], taught: Sequence[bool], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.taught = np.array(taught, np.float32)
+        self.mean = Table(tuple(shape))
+        self.scale = Table(tuple(shape))
+        self.built = True
+
+    @classmethod
+    def of(cls, profile: "DemandProfile", scale: float | None = None) -> Self:
+        """Divides by `scale`, such as `profile.maximum`; by default, by about each region's mean."""
+        layer = cls(profile.mean.shape, (profile.schema.lags < profile.seasons.steps.sum()).tolist())
+        layer.mean.values.assign(profile.mean)
+        layer.scale.values.assign(
+            region_scale(profile) if scale is None else np.full_like(profile.mean, scale)
+        )
+        return layer
+
+    def to_counts(self, shares: Any) -> Any:
+        """The way back: scaled forecasts `[batch, run, region, channel]` to a model's output."""
+        return ToCounts.of(self.scale.values.numpy())(shares)
+
+    def call(self, inputs: dict[str, Any]) -> Any:
+        known = (inputs["observed"] * self.taught)[..., None, None]
+        return ops.where(known > 0, inputs["counts"], self.mean.values) / self.scale.values
+
+    def compute_output_spec(self, inputs: dict[str, Any]) -> keras.KerasTensor:
+        return keras.KerasTensor(inputs["counts"].shape)
+
+
+@serializable
+class LagsAsFeatures(keras.layers.Layer):
+    """`[batch, run, lag, region, channel]` to `[batch, run, region, feature]`, of the lags at `places`."""
+
+    def __init__(self, places: Sequence[int] | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.places = places and list(places)
+
+    def call(self, lags: Any) -> Any:
+        if self.places:
+            lags = ops.take(lags, np.array(self.places), axis=2)
+        _, _, count, regions, channels = lags.shape
+        by_region = ops.transpose(lags, (0, 1, 3, 2, 4))
+        return ops.reshape(by_region, (ops.shape(lags)[0], -1, regions, count * channels))
+
+    def compute_output_shape(self, shape: Any) -> tuple[Any, ...]:
+        return (*shape[:2], shape[3], (len(self.places) if self.places else shape[2]) * shape[4])
