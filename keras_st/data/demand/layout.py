@@ -80,6 +80,7 @@ def check_bounds(bounds: Any) -> Bounds:
         west = south = east = north = np.nan
     if not (-180 <= west < east <= 180 and -90 <= south < north <= 90):
         raise InputError(
-            f"bounds={bounds!r} must be (west, south, east, north) in degrees, such as (-74.02, 40.68, -73.92, 40.82)."
+            f"bounds={bounds!r} must be (west, south, east, north) in degrees, "
+            "such as (-74.02, 40.68, -73.92, 40.82)."
         )
     return west, south, east, north

@@ -1,17 +1,23 @@
 """A private DuckDB session that needs no network and spills to a scratch folder."""
 
 import re
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from duckdb.func import ARROW
+from duckdb.sqltypes import BIGINT
 
 from keras_st.data.tables.sources import not_text
 from keras_st.errors import InputError
+
+MOST_THREADS = 8
 
 
 class Engine:
@@ -41,13 +47,37 @@ class Engine:
         self._session.register(name, pa.table(table))
         return name
 
+    def function(self, call: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> str:
+        """The SQL name of `call`, which maps two arrays of integers to one."""
+        name = f"f{next(self._numbers)}"
+        self._session.create_function(
+            name,
+            lambda a, b: pa.array(call(np.asarray(a), np.asarray(b)), pa.int64()),
+            [BIGINT] * 2,
+            BIGINT,
+            type=ARROW,
+        )
+        return name
+
+    def bound_memory(self) -> None:
+        """Keep what does not fit a small budget in the scratch folder."""
+        threads = min(self.row("SELECT current_setting('threads')")[0], MOST_THREADS)
+        self.run(f"SET threads = {threads}; SET memory_limit = '{96 + 64 * threads}MB'")
+        self.run("SET preserve_insertion_order = false")
+
+    def run(self, sql: str) -> None:
+        self._attempt(lambda: self._session.execute(sql))
+
     def arrow(self, sql: str) -> pa.Table:
+        return self._attempt(lambda: self._session.sql(sql).to_arrow_table())
+
+    def _attempt(self, query: Callable[[], Any]) -> Any:
         try:
-            return self._session.sql(sql).to_arrow_table()
+            return query()
         except (duckdb.Error, OSError) as error:
             if "quoted new lines" in str(error):  # Cells with line breaks can only be scanned in order.
                 self._session.execute("SET VARIABLE parallel = false")
-                return self.arrow(sql)
+                return self._attempt(query)
             label = next((name for path, name in self.labels.items() if path in str(error)), "The file")
             if "Invalid unicode" in str(error):
                 raise not_text(label, None) from error

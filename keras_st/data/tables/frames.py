@@ -1,13 +1,13 @@
 """A source's rows as a DataFrame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from keras_st.data.tables.parts import Part
-from keras_st.data.tables.roles import Role
+from keras_st.data.tables.roles import Positions, Role
 from keras_st.data.tables.sources import Source
 from keras_st.data.tables.table import Table
 from keras_st.errors import InputError
@@ -72,24 +72,19 @@ def own_ids(ids: pd.Series) -> pd.Series:
 
 
 def _read_part(
-    part: Part,
-    roles: Mapping[str, Role],
-    typed: dict[str, str],
-    found: dict[str, Sequence[int]],
-    others: bool,
+    part: Part, roles: Mapping[str, Role], typed: str, found: Positions, others: bool
 ) -> pd.DataFrame:
     used = {position for positions in found.values() for position in positions}
     as_is = {role: positions[0] for role, positions in found.items() if roles[role].kind == "other"}
     for position, name in enumerate(part.header):
-        if others and position not in used and name and name not in {*typed, *as_is, *roles}:
+        if others and position not in used and name and name not in {"ragged", *as_is, *roles}:
             as_is[name] = position
-    outputs = typed | ({} if part.frame is not None else {name: f"c{i}" for name, i in as_is.items()})
+    outputs = {role: f'"{role}"' for role in [*found, "ragged"]}
+    outputs |= {name: f"c{i}" for name, i in as_is.items() if part.frame is None}
     fields = ", ".join(f"c{i}" for i in range(len(part.header)))
     filled = "true" if part.types or part.frame is not None else f"coalesce({fields}) IS NOT NULL"
-    select = ", ".join(f"{sql} AS o{i}" for i, sql in enumerate(outputs.values()))
-    frame = part.engine.frame(f"SELECT {select} FROM {part.scan} WHERE {filled}").set_axis(
-        list(outputs), axis=1
-    )
+    frame = part.engine.frame(f"SELECT {', '.join(outputs.values())} FROM ({typed}) WHERE {filled}")
+    frame.columns = list(outputs)
     if part.frame is not None:
         for name, position in as_is.items():
             frame[name] = part.frame.iloc[:, position].array

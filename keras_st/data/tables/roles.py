@@ -9,6 +9,7 @@ from keras_st.errors import InputError, check_choice, some
 
 Kind = Literal["time", "lat", "lon", "number", "count", "id", "text", "other"]
 Columns = Mapping[str, str | Sequence[str] | None]
+Positions = dict[str, Sequence[int]]
 
 TIME = "(date)?time(stamp)?|date(and)?hour|ts|fechahora|zeit(punkt|stempel)?|日時|时间|일시"
 LAT = "(lat|latitude|latitud|latitudine|breitengrad|위도|纬度|緯度)(deg|degrees|wgs84)?"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from keras_st.data.tables.engine import Engine
 from keras_st.data.tables.parts import Part, file_part, frame_part
-from keras_st.data.tables.roles import Columns, Role, as_names, find_candidates, plain_name
+from keras_st.data.tables.roles import Columns, Positions, Role, as_names, find_candidates, plain_name
 from keras_st.data.tables.sources import Source, find_files, unpack
 from keras_st.data.tables.times import TimeColumn, settle_dayfirst, siblings
 from keras_st.data.tables.values import check_degrees, degrees_sql, id_sql, number_sql, text_sql
@@ -92,13 +92,11 @@ class Table:
 
         Ids are text. Every role of a ragged row is missing, since its values may have shifted.
         """
-        return " UNION ALL ".join(
-            f"SELECT {', '.join(f'{sql} AS {_quoted(role)}' for role, sql in typed.items())} FROM {part.scan}"
-            for part, (typed, _) in zip(self.parts, self.typed(roles), strict=True)
-        )
+        names = ", ".join(f'"{role}"' for role in [*roles, "ragged"])
+        return " UNION ALL ".join(f"SELECT {names} FROM ({sql})" for sql, _ in self.typed(roles))
 
-    def typed(self, roles: Collection[str]) -> list[tuple[dict[str, str], dict[str, Sequence[int]]]]:
-        """For each part, the SQL of each role, and the positions of its columns."""
+    def typed(self, roles: Collection[str]) -> list[tuple[str, Positions]]:
+        """For each part, SQL that adds the roles to its columns, and the positions they came from."""
         self.require(*(role for role in self.roles if self.roles[role].required))
         chosen = [self._choose(*pair, roles) for pair in zip(self.parts, self._candidates, strict=True)]
         times = [
@@ -113,10 +111,14 @@ class Table:
                 self.columns.setdefault(role, " + ".join(part.header[i] for i in positions))
             sql = {role: self._sql(part, role, found) for role in found if role not in clocks}
             sql |= {role: column.sql(self.timezone, bool(self._dayfirst)) for role, column in clocks.items()}
-            whole = {
-                role: f"CASE WHEN NOT ({part.ragged}) THEN {sql.get(role, 'NULL')} END" for role in roles
-            }
-            typed.append((whole | {"ragged": part.ragged}, found))
+            # Two layers, so that each value is parsed once however often its check names it.
+            parsed = "".join(f', {sql.get(role, "NULL")} AS "raw {role}"' for role in roles)
+            checked = "".join(
+                f', CASE WHEN NOT ragged AND {self._valid(role, found)} THEN "raw {role}" END AS "{role}"'
+                for role in roles
+            )
+            inner = f"SELECT *, {part.ragged} AS ragged{parsed} FROM {part.scan}"
+            typed.append((f"SELECT *{checked} FROM ({inner})", found))
         return typed
 
     def _open(self, source: Source, encoding: str | None, names: Sequence[str] | None) -> list[Part]:
@@ -145,10 +147,8 @@ class Table:
         own = {i for role, at in candidates.items() if self.roles[role].kind != "other" for i in at}
         return own | {i for position in own for pair in siblings(header, position) for i in pair}
 
-    def _choose(
-        self, part: Part, candidates: dict[str, list[int]], roles: Collection[str]
-    ) -> dict[str, Sequence[int]]:
-        found: dict[str, Sequence[int]] = {role: candidates[role] for role in roles if candidates[role]}
+    def _choose(self, part: Part, candidates: dict[str, list[int]], roles: Collection[str]) -> Positions:
+        found: Positions = {role: candidates[role] for role in roles if candidates[role]}
         for role, at in found.items():
             paired = role in self._named or tuple(at) in siblings(part.header, at[0])
             if len(at) > (2 if paired and self.roles[role].kind == "time" else 1):
@@ -168,22 +168,30 @@ class Table:
                 self.notes.append("Times are on the UTC clock. Pass timezone= to move them to the city's.")
                 warn(self.notes[-1])
 
-    def _sql(self, part: Part, role: str, found: Mapping[str, Sequence[int]]) -> str:
+    def _sql(self, part: Part, role: str, found: Positions) -> str:
         kind, position = self.roles[role].kind, found[role][0]
-        if kind in ("number", "count"):
-            return number_sql(part, position, whole=kind == "count")
-        if kind not in ("lat", "lon"):
-            return (
-                "NULL" if kind == "other" else id_sql(part, position) if kind == "id" else text_sql(position)
-            )
-        degrees = degrees_sql(part, position)
-        valid = f"abs({degrees}) <= {90 if kind == 'lat' else 180}"
-        if other := found.get(role.replace(kind, "lon" if kind == "lat" else "lat")):
-            valid += f" AND ({degrees} != 0 OR {degrees_sql(part, other[0])} != 0)"
-            if kind == "lat":
-                check_degrees(part, position, other[0])
-        return f"CASE WHEN {valid} THEN {degrees} END"
+        if kind == "lat" and (lon := found.get(role.replace("lat", "lon"))):
+            check_degrees(part, position, lon[0])
+        match kind:
+            case "lat" | "lon":
+                return degrees_sql(part, position)
+            case "number" | "count":
+                return number_sql(part, position, whole=kind == "count")
+            case "id":
+                return id_sql(part, position)
+        return text_sql(position) if kind == "text" else "NULL"
 
-
-def _quoted(role: str) -> str:
-    return f'"{role}"'
+    def _valid(self, role: str, found: Positions) -> str:
+        kind, value = self.roles[role].kind, f'"raw {role}"'
+        match kind if role in found else None:
+            case "time":
+                return f"{value} BETWEEN TIMESTAMP '1000-01-01' AND TIMESTAMP '4000-01-01'"
+            case "number" | "count":
+                return f"isfinite({value})"
+            case "lat" | "lon":
+                limit, other = (
+                    (90, role.replace("lat", "lon")) if kind == "lat" else (180, role.replace("lon", "lat"))
+                )
+                somewhere = f'({value} != 0 OR "raw {other}" != 0)' if other in found else "true"
+                return f"abs({value}) <= {limit} AND {somewhere}"
+        return "true"

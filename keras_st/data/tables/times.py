@@ -85,7 +85,7 @@ class TimeColumn:
     def as_written(self) -> bool:
         """LibCity's files, and columns called local, put a UTC mark on local times."""
         names = [plain_name(name) for name in self.part.header]
-        return "dynaid" in names or "local" in names[self.positions[0]]
+        return bool({"dynaid", "extid"} & set(names)) or "local" in names[self.positions[0]]
 
     @property
     def zone(self) -> str | None:
@@ -111,7 +111,7 @@ class TimeColumn:
         if self.typed:
             declared = getattr(self.part.type(self.positions[0]), "tz", None)
             if not declared:
-                return naive(_likely(f"TRY_CAST({column} AS TIMESTAMP)"))
+                return naive(f"TRY_CAST({column} AS TIMESTAMP)")
             offset = 0 if timezone else pd.Timestamp(0, tz=declared).utcoffset().total_seconds()
             return local(f"make_timestamp(epoch_us({column}) + {offset * 1e6:.0f})")
         text = self.text
@@ -136,7 +136,7 @@ class TimeColumn:
                 datetime.strptime(value, form.replace("%n", "%f"))
             except ValueError:
                 continue
-            return [_likely(f"try_strptime({self.text}, '{form}')::TIMESTAMP")]
+            return [f"try_strptime({self.text}, '{form}')::TIMESTAMP"]
         return []
 
 
@@ -157,13 +157,10 @@ def _written_sql(text: str, dayfirst: bool) -> str:
     formats = [date + clock.replace(".", " ") for date, clock in product(dates, CLOCKS)]
     formats += ["%b %d %H:%M:%S %Y", *COMPACT]
     # Digits alone are a time only at the lengths of the compact formats, and in a likely century.
-    digits = rf"regexp_full_match({text}, '[\d.]+') AND NOT regexp_full_match({text}, '(19|20)\d{{6}}(\d\d)*|.*\..*\..*')"
+    compact = rf"regexp_full_match({text}, '(19|20)\d{{6}}(\d\d)*')"
+    digits = rf"regexp_full_match({text}, '\d+(\.\d*)?') AND NOT {compact}"
     parsed = f"try_strptime(trim({bare}), {formats})::TIMESTAMP"
-    return _likely(f"CASE WHEN NOT ({digits}) THEN {parsed} END")
-
-
-def _likely(time: str) -> str:
-    return f"CASE WHEN {time} BETWEEN TIMESTAMP '1000-01-01' AND TIMESTAMP '4000-01-01' THEN {time} END"
+    return f"CASE WHEN NOT ({digits}) THEN {parsed} END"
 
 
 def _offset_sql(text: str) -> str:
@@ -200,7 +197,7 @@ def settle_dayfirst(columns: Sequence[TimeColumn]) -> bool:
         if len(day_first) and len(month_first):
             raise InputError(
                 f"{unclear[0].part.label} has both {day_first['text'].iloc[0]!r} and "
-                f"{month_first['text'].iloc[0]!r}. Write its dates one way, or say which is right with dayfirst=."
+                f"{month_first['text'].iloc[0]!r}. Write them one way, or pass dayfirst=."
             )
         if len(day_first) or len(month_first):
             return bool(len(day_first))
@@ -208,7 +205,7 @@ def settle_dayfirst(columns: Sequence[TimeColumn]) -> bool:
     running = [_runs_on(unclear, dayfirst) for dayfirst in (False, True)]
     if len(differing) and running[0] == running[1]:
         raise InputError(
-            f"{unclear[0].part.label} has dates such as {differing['text'].iloc[0]!r}, and none shows whether "
+            f"{unclear[0].part.label} has dates such as {differing['text'].iloc[0]!r}, and none shows if "
             "the day or the month comes first. Pass dayfirst=True or dayfirst=False."
         )
     return running[1]

@@ -52,7 +52,7 @@ def check_degrees(part: Part, lat: int, lon: int) -> None:
 
 
 def number_sql(part: Part, position: int, whole: bool) -> str:
-    """Finite numbers. The whole column decides what a comma means; in a `whole` number, 1,234 is clear."""
+    """The whole column decides what a comma means; in a `whole` number, 1,234 is clear."""
     number = f"c{position}::DOUBLE"
     if not part.is_numeric(position):
         text = (
@@ -64,7 +64,7 @@ def number_sql(part: Part, position: int, whole: bool) -> str:
             number = (
                 f"coalesce(TRY_CAST(c{position} AS DOUBLE), TRY_CAST(replace({text}, ',', '') AS DOUBLE))"
             )
-    return f"CASE WHEN isfinite({number}) THEN {number} END"
+    return number
 
 
 def _has_decimal_comma(part: Part, position: int, text: str, whole: bool) -> bool:

@@ -1,0 +1,136 @@
+"""Which columns to read, and what regions to count them in."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from keras_st.data.demand.counting import Trips
+from keras_st.data.demand.grid import cells_in, city_box, whole_cells
+from keras_st.data.demand.layout import Bounds, Layout, grid_regions
+from keras_st.data.demand.libcity import oriented_cells
+from keras_st.data.demand.period import Period
+from keras_st.data.demand.places import Locator, by_id, in_grid, in_polygons, near_stations
+from keras_st.data.demand.regions import docks, own_regions
+from keras_st.data.tables import Table
+from keras_st.errors import InputError
+
+Key = Literal["position", "id", "cell"]
+KEY_ROLES = {"position": ("lat", "lon"), "id": ("region",), "cell": ("row", "col")}
+
+
+@dataclass(frozen=True)
+class Map:
+    """The regions of a series, and how a row finds its own."""
+
+    regions: pd.DataFrame
+    locator: Locator
+    grid: bool = False
+    bounds: Bounds | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the user asked of the regions; the trips decide the rest.
+
+    Attributes:
+        regions: The regions, if they are fixed already.
+        stations: Whether to count by the trips' own stations.
+        named: Whether the user named the column of ids.
+        cells: A LibCity grid's cells.
+    """
+
+    regions: pd.DataFrame | None = None
+    like: Layout | None = None
+    stations: bool = False
+    named: bool = False
+    bounds: Bounds | None = None
+    shape: tuple[int, int] | None = None
+    cell_size: float | None = None
+    cells: pd.DataFrame | None = None
+
+    def key(self, table: Table, counted: bool) -> Key:
+        """What puts a row in a region: the first of the fitting keys that the table has."""
+        keys: list[Key]
+        if self.like and self.like.grid:
+            keys = ["position", "cell"] if self.like.bounds else ["cell"]
+            keys += ["id"] if counted else []
+        elif self.bounds or self.shape or self.cell_size:
+            keys = ["position"]
+        elif self.named or (self.regions is not None and self.regions["lat"].isna().all()):
+            keys = ["id"]
+        elif self.regions is not None:
+            keys = ["position", "id"] if "geometry" in self.regions else ["id", "position"]
+        elif self.stations:
+            keys = ["id", "position"]
+        else:
+            keys = ["id", "position", "cell"] if counted else ["position", "id", "cell"]
+        found = next((key for key in keys if table.has(*KEY_ROLES[key])), None)
+        if found is None and keys == ["cell"]:
+            raise InputError(
+                "like= is a grid with no bounds, so trips cannot be placed on it. Use Demand.from_array."
+            )
+        if found is None and "id" not in keys and table.has("region"):
+            raise InputError(
+                f"A grid needs coordinates, but {table.label} has only zone or station ids. Leave out bounds=, "
+                "shape=, cell_size= and a like= with a grid, or name the coordinates with columns=."
+            )
+        if found is None:
+            table.require(
+                *KEY_ROLES[keys[0]],
+                *["region"]
+                * (keys[0] == "position" and "id" in keys and not table.has("lat") and not table.has("lon")),
+            )
+        return found or keys[0]
+
+    def roles(self, table: Table, key: Key, dropoffs: bool) -> list[str]:
+        """The roles of the trips' start and, if wanted and there, of their end."""
+        place = list(KEY_ROLES[key])
+        ends = [""]
+        if dropoffs and key != "cell" and table.has("end_time", *(f"end_{role}" for role in place)):
+            ends.append("end_")
+        if (
+            key == "id"
+            and self.regions is None
+            and table.has(*(end + role for end in ends for role in ("lat", "lon")))
+        ):
+            place += ["lat", "lon"]
+        return [end + role for end in ends for role in ("time", *place)]
+
+    def map(self, table: Table, trips: Trips, period: Period, key: Key) -> Map:
+        engine, rows, regions = table.engine, trips.during(period), self.regions
+        if key == "cell":
+            return self._cells(trips, rows)
+        if key == "id":
+            if regions is None:
+                regions = own_regions(
+                    engine, rows, trips.ends, "lat" in trips.roles, table.declares_text("region")
+                )
+            return Map(regions, by_id(engine, regions["id"]))
+        if self.like and self.like.grid and self.like.bounds:
+            return Map(self.like.regions, in_grid(self.like.bounds, self.like.shape))
+        if regions is not None and "geometry" in regions:
+            return Map(regions, in_polygons(engine, regions["geometry"]))
+        if regions is not None or self.stations:
+            regions = docks(engine, rows) if regions is None else regions
+            return Map(regions, near_stations(engine, regions))
+        bounds = self.bounds or city_box(engine, rows)
+        if not (self.bounds or self.shape):
+            bounds = whole_cells(bounds, self.cell_size)
+        shape = self.shape or cells_in(bounds, self.cell_size)
+        return Map(grid_regions(shape, bounds), in_grid(bounds, shape), True, bounds)
+
+    def _cells(self, trips: Trips, rows: str) -> Map:
+        row, col = (f"TRY_CAST(split_part(region, ' ', {i}) AS UINTEGER)" for i in (1, 2))
+        cells = self.cells
+        if cells is None:
+            cells = trips.engine.frame(
+                f"SELECT coalesce(max({row}), 0) AS row_id, coalesce(max({col}), 0) AS column_id FROM ({rows})"
+            )
+        keys, bounds = oriented_cells(cells)
+        shape = keys.shape[0], keys.shape[1]
+        if self.like and shape != self.like.shape:
+            raise InputError(
+                f"The table's grid is {shape}, but like= has {self.like.shape}. Use the same grid."
+            )
+        return Map(grid_regions(shape, bounds), by_id(trips.engine, keys.ravel().tolist()), True, bounds)

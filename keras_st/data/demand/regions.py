@@ -1,0 +1,139 @@
+"""Stations and zones: from a table, a map file, or the trips themselves."""
+
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_st.data.demand.columns import REGION_ROLES
+from keras_st.data.demand.limits import check_size
+from keras_st.data.demand.places import UNIT
+from keras_st.data.demand.raster import with_raster
+from keras_st.data.tables import Columns, Source, find_files, own_ids, read_table
+from keras_st.data.tables.engine import Engine
+from keras_st.data.tables.sources import readable
+from keras_st.errors import InputError, require
+
+MAPS = {".geojson", ".json", ".shp", ".gpkg", ".fgb", ".kml"}
+FEWEST_DOCK_TRIPS = 20
+
+
+def read_regions(source: Source, columns: Columns, encoding: str | None) -> pd.DataFrame:
+    """The region table of the user's stations or zones. Rows that share an id are one region."""
+    crs = getattr(source, "crs", None)
+    if isinstance(source, str | os.PathLike) and _is_map(path := find_files(source)[0]):
+        source, crs = _read_map(path, encoding)
+    table = read_table(source, REGION_ROLES, columns=columns, encoding=encoding, others=False).frame
+    table = table.rename(columns=lambda role: role.removeprefix("region_"))
+    if table.columns.intersection(["id", "geometry"]).empty and not {"lat", "lon"} <= set(table):
+        raise InputError(
+            "regions= needs an id, or lat and lon, or a geometry. Name the id with columns={'region_id': ...}."
+        )
+    if "id" not in table:
+        table["id"] = range(len(table))
+    table = table.dropna(subset="id")
+    if "geometry" in table:
+        regions = _from_shapes(table, crs)
+    else:
+        regions = table.reindex(columns=["id", "lat", "lon"]).groupby("id", sort=False).median().reset_index()
+    check_size(regions=len(regions))
+    return with_raster(regions.astype({"id": "int64"} if regions["id"].dtype == "Int64" else {}))
+
+
+def _is_map(path: Path) -> bool:
+    if path.suffix.lower() == ".zip":
+        with readable(str(path)), zipfile.ZipFile(path) as archive:
+            return any(Path(name).suffix.lower() in MAPS for name in archive.namelist())
+    return Path(path.name.lower().removesuffix(".gz")).suffix in MAPS
+
+
+def _read_map(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str | None]:
+    pyogrio = require("pyogrio", "geo")
+    name = f"/vsigzip/{path.absolute()}" if path.suffix == ".gz" else str(path.absolute())
+    with readable(str(path)):
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                maps = [Path(name) for name in archive.namelist() if Path(name).suffix.lower() in MAPS]
+            name = f"/vsizip/{name}/{min(maps, key=lambda member: member.name.startswith('.'))}"
+        about, table = pyogrio.read_arrow(
+            name, encoding=encoding if path.suffix in (".shp", ".zip") else None
+        )
+    shapes = about["geometry_name"] or "wkb_geometry"
+    return table.drop_columns(shapes).to_pandas().assign(geometry=table[shapes].to_pylist()), about["crs"]
+
+
+def _from_shapes(table: pd.DataFrame, crs: Any) -> pd.DataFrame:
+    shapely = require("shapely", "geo")
+    parsers = {str: shapely.from_wkt, bytes: shapely.from_wkb}
+    with readable("The geometry in regions="):
+        parsed = [
+            None if pd.isna(s) else parsers.get(type(s), lambda same: same)(s) for s in table["geometry"]
+        ]
+        shapes = shapely.force_2d(np.array(parsed, object))
+    if crs is not None:
+        to_degrees = require("pyproj", "geo").Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
+        shapes = shapely.transform(shapes, to_degrees.transform, interleaved=False)
+    if not (np.abs(shapely.total_bounds(shapes)) <= [180, 90, 180, 90]).all():
+        raise InputError(
+            "The shapes in regions= are not in degrees, and declare no other coordinate system. "
+            "Keep a shapefile's .prj beside it, or convert them to WGS84."
+        )
+    merged = (
+        pd.Series(shapely.make_valid(shapes), table["id"])
+        .groupby(level=0, sort=False)
+        .agg(lambda parts: parts.iloc[0] if len(parts) == 1 else shapely.union_all(parts.to_numpy()))
+    )
+    centres = shapely.bounds(shapely.centroid(merged.to_numpy()))
+    regions = pd.DataFrame({"id": merged.index, "lat": centres[:, 1], "lon": centres[:, 0]})
+    if shapely.get_dimensions(merged.to_numpy()).max() == 2:
+        regions["geometry"] = shapely.to_wkt(merged.to_numpy(), rounding_precision=7)
+    return regions
+
+
+def own_regions(engine: Engine, trips: str, ends: list[str], placed: bool, text: bool) -> pd.DataFrame:
+    """The ids at the trips' `ends`, each at its median position if the trips are `placed`."""
+    position = "{end}y AS y, {end}x AS x" if placed else "NULL::INTEGER AS y, NULL::INTEGER AS x"
+    seen = " UNION ALL ".join(
+        f"SELECT {{end}}region AS id, {position} FROM ({{trips}})".format(end=end, trips=trips)
+        for end in ends
+    )
+    check_size(regions=engine.row(f"SELECT count(DISTINCT id) FROM ({seen})")[0])
+    medians = [
+        engine.frame(f"""
+            SELECT id, min({axis}) FILTER (2 * so_far >= total) * {UNIT}::DOUBLE AS {name} FROM (
+                SELECT id, {axis}, sum(count({axis})) OVER (PARTITION BY id ORDER BY {axis}) AS so_far,
+                    sum(count({axis})) OVER (PARTITION BY id) AS total
+                FROM ({seen}) WHERE id IS NOT NULL GROUP BY id, {axis})
+            GROUP BY id""").set_index("id")
+        for axis, name in (("y", "lat"), ("x", "lon"))
+    ]
+    regions = pd.concat(medians, axis=1).round(7).reset_index()
+    if regions.empty:
+        raise InputError("No row has a station or zone id. Name its column with columns={'region': ...}.")
+    regions["id"] = regions["id"] if text else own_ids(regions["id"])
+    order = regions.assign(number=pd.to_numeric(regions["id"], "coerce")).sort_values(["number", "id"]).index
+    return with_raster(regions.loc[order].reset_index(drop=True))
+
+
+def docks(engine: Engine, trips: str) -> pd.DataFrame:
+    """Stations for trips that name none: the exact positions where many start.
+
+    Positions rounded to two decimals are no docks: bike systems blur free-floating rides so.
+    """
+    blur = round(0.01 / UNIT)
+    found = engine.frame(f"""
+        SELECT y, x FROM ({trips}) WHERE y % {blur} != 0 OR x % {blur} != 0
+        GROUP BY ALL HAVING count(y + 0::BIGINT + x) >= {FEWEST_DOCK_TRIPS} ORDER BY ALL""")
+    if found.empty:
+        raise InputError(
+            f"regions='stations' found no station ids, and no position where {FEWEST_DOCK_TRIPS} trips start. "
+            "Name the ids with columns={'region': ...}, or leave regions= out for a grid."
+        )
+    check_size(regions=len(found))
+    lat, lon = (found[axis].mul(UNIT).round(7) for axis in "yx")
+    return with_raster(
+        pd.DataFrame({"id": lat.astype("str") + " " + lon.astype("str"), "lat": lat, "lon": lon})
+    )
