@@ -12,8 +12,8 @@ class Endpoint:
     """What a task hands to `export` for each signature.
 
     Attributes:
-        function: From a dict of tensors to a dict of tensors. It refuses bad requests in the graph,
-            since TF Serving checks nothing but types.
+        function: From a dict of tensors to a dict of tensors. Its inputs come with their specs'
+            shapes, one batch size and finite numbers; it refuses other faults with `checks`.
         inputs: A `tf.TensorSpec` by name, each with a batch axis.
         example: A valid request.
         resources: Lookup tables and the like that the function uses, beside the model.

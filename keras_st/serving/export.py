@@ -1,10 +1,12 @@
 """Writing a predictor as a SavedModel for TF Serving."""
 
 from pathlib import Path
+from typing import Any
 
 from keras_st import zoo
 from keras_st.backend import keras
 from keras_st.files import FilePath, atomic_write
+from keras_st.serving.endpoint import Endpoint
 from keras_st.tasks.predictor import Predictor
 
 
@@ -18,7 +20,7 @@ def export(predictor: Predictor, path: FilePath) -> Path:
         for resource in endpoint.resources:
             archive.track(resource)
         specs = {key: tf.TensorSpec(spec.shape, spec.dtype, key) for key, spec in endpoint.inputs.items()}
-        archive.add_endpoint(name, endpoint.function, [specs])
+        archive.add_endpoint(name, _checked(endpoint), [specs])
     description = predictor.describe()
     archive.add_endpoint("describe", lambda: {"json": tf.constant([description])}, [])
     versions = [int(folder.name) for folder in Path(path).glob("*") if folder.name.isdecimal()]
@@ -26,3 +28,9 @@ def export(predictor: Predictor, path: FilePath) -> Path:
     with atomic_write(target) as draft:
         archive.write_out(str(draft), verbose=False)
     return target
+
+
+def _checked(endpoint: Endpoint) -> Any:
+    from keras_st.serving.checks import conforming
+
+    return lambda request: endpoint.function(conforming(request, endpoint.inputs))
