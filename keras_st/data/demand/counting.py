@@ -1,5 +1,6 @@
 """Rows to counts, in SQL, so that memory does not grow with the rows."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ class Trips:
     Attributes:
         read: Rows in the source.
         dropped: Rows left out so far, by reason.
+        dropped_ends: Drop-offs left out, by reason.
     """
 
     def __init__(self, table: Table, roles: Collection[str], counts: Sequence[str]) -> None:
@@ -33,8 +35,12 @@ class Trips:
         )
         if not timed:
             raise InputError(_no_times(table, self.read, ragged))
-        self.dropped = {"more fields than the header": ragged, "no readable time": self.read - timed - ragged}
+        self.dropped = Counter(
+            {"more fields than the header": ragged, "no readable time": self.read - timed - ragged}
+        )
+        self.dropped_ends: Counter[str] = Counter()
         self._rows = "SELECT * FROM parsed WHERE minute IS NOT NULL"
+        self._valid = " AND ".join(["true", *(f'coalesce("{count}" >= 0, false)' for count in counts)])
         if "trip_id" in roles:
             self._count_trips_once()
 
@@ -68,86 +74,100 @@ class Trips:
         if extra := self.engine.row("SELECT sum(extra)::BIGINT FROM repeats")[0]:
             self.dropped["repeated trip id"] = extra
             self._rows = f"""SELECT * FROM ({self._rows}) ANTI JOIN repeats USING (trip_id) UNION ALL
-                (SELECT DISTINCT ON (trip_id) * FROM ({self._rows}) SEMI JOIN repeats USING (trip_id) ORDER BY ALL)"""
+                (SELECT DISTINCT ON (trip_id) * FROM ({self._rows}) SEMI JOIN repeats USING (trip_id)
+                ORDER BY ALL)"""
             self.engine.run(f"CREATE TEMP TABLE once AS {self._rows}")
             self._rows = "SELECT * FROM once"
 
     def timeline(self) -> Timeline:
         found = self.engine.frame(
-            f"SELECT minute::BIGINT AS m, count(*) AS n FROM ({self._rows}) GROUP BY m ORDER BY m"
+            f"""SELECT minute::BIGINT AS m, count(*) AS n FROM ({self._rows})
+            WHERE {self._valid} GROUP BY m ORDER BY m"""
         )
+        if found.empty:
+            raise InputError(
+                "No row has a count of zero or more. Name the column with columns={'count': ...}."
+            )
         return Timeline(found["m"].to_numpy(), found["n"].to_numpy())
 
     def during(self, period: Period) -> str:
         return f"SELECT * FROM ({self._rows}) WHERE minute >= {period.first} AND minute < {period.stop}"
 
-    def count(
-        self, period: Period, locator: Locator, regions: int, daily_cap: int
-    ) -> tuple[np.ndarray, list[str]]:
-        """Counts as `[step, region, channel]`, and notes. Adds to `dropped`."""
-        place = "region" if locator.join else "y::BIGINT + {end}x"
-        indices = "".join(f", {locator.index} AS {{end}}index".format(end=end) for end in self.ends)
-        joins = " ".join(locator.join.format(end=end) for end in self.ends)
-        rows = f"SELECT trips.*{indices} FROM ({self._rows}) AS trips {joins}"
-        unwanted = {}
-        if "user" in self.roles:
-            rows = f"""SELECT *,
-                "user" IS NOT NULL AND count(*) OVER (PARTITION BY "user", minute // 1440) > {daily_cap} AS spam,
-                "user" IS NOT NULL AND row_number() OVER (PARTITION BY "user", "index", minute // {period.step}
-                    ORDER BY minute{", end_minute, end_index" * (len(self.ends) - 1)}) > 1 AND "index" >= 0 AS again
-                FROM ({rows})"""
-            unwanted = {f"user with over {daily_cap} requests that day": "spam", "repeated request": "again"}
-        if self.counts:
-            unwanted["count missing or negative"] = " OR ".join(
-                f'coalesce("{count}" < 0, true)' for count in self.counts
-            )
-        grid = np.zeros((len(period.observed), regions, len(self.counts) or len(self.ends)), np.float32)
-        notes = []
+    def has_repeated_keys(self) -> bool:
+        """Whether two rows share their minute and region."""
+        keys = f"SELECT minute FROM ({self._rows}) WHERE region IS NOT NULL GROUP BY minute, region"
+        return self.engine.row(f"SELECT EXISTS ({keys} HAVING count(*) > 1)")[0]
+
+    def count(self, period: Period, locator: Locator, regions: int, daily_cap: int) -> np.ndarray:
+        """Counts as `[step, region, channel]`. Completes `dropped` and `dropped_ends`."""
+        counts = np.zeros((len(period.observed), regions, len(self.counts) or len(self.ends)), np.float32)
         for channel, end in enumerate(self.ends):
-            reasons = unwanted | {
-                "no readable time": f"{end}minute IS NULL",
-                "outside the period": f"{end}minute < {period.first} OR {end}minute >= {period.stop}",
-                "no region id" if locator.join else "no position": f"{end}{place.format(end=end)} IS NULL",
-                locator.outside: f'coalesce("{end}index", -1) < 0',
-            }
+            rows, reasons = self._located(locator, end), {}
+            if "user" in self.roles:
+                rows = self._flag_requests(self._located(locator, *self.ends), period.step, daily_cap)
+                reasons = {
+                    f"user with over {daily_cap} requests that day": "spam",
+                    "repeated request": "again",
+                }
+            if self.counts:
+                reasons["count missing or negative"] = f"NOT ({self._valid})"
+            reasons["no readable time"] = f"{end}minute IS NULL"
+            reasons["outside the period"] = f"{end}minute NOT BETWEEN {period.first} AND {period.stop - 1}"
+            if locator.join:
+                reasons["no region id"] = f"{end}region IS NULL"
+            else:
+                reasons["no position"] = f"{end}y IS NULL OR {end}x IS NULL"
+            reasons[locator.outside] = f"coalesce({end}place, -1) < 0"
             if end:
-                # A trip through the repeated hour of autumn may end up to an hour before it began.
+                # A trip through autumn's repeated hour may end up to an hour before it began.
                 reasons["before the pickup"] = "end_minute < minute - 60"
-            left_out, repeated = self._fill(grid[..., channel:], period, rows, end, reasons)
-            if not end:
-                self.dropped |= {why: n + self.dropped.get(why, 0) for why, n in left_out.items()}
-                self.most_in_a_slot = repeated
-            elif left_out:
-                notes.append(
-                    "Drop-offs left out: " + "; ".join(f"{n:,} {why}" for why, n in left_out.items()) + "."
-                )
-        return grid, notes
+            left_out = self._fill(counts, channel, period, rows, end, reasons)
+            (self.dropped_ends if end else self.dropped).update(left_out)
+        return counts
+
+    def _located(self, locator: Locator, *ends: str) -> str:
+        places = "".join(f", {locator.index} AS {{end}}place".format(end=end) for end in ends)
+        joins = " ".join(locator.join.format(end=end) for end in ends)
+        return f"SELECT trips.*{places} FROM ({self._rows}) AS trips {joins}"
+
+    def _flag_requests(self, rows: str, step: int, daily_cap: int) -> str:
+        order = "minute, end_minute, end_place" if len(self.ends) > 1 else "minute"
+        that_day = 'count("user") OVER (PARTITION BY "user", minute // 1440)'
+        turn = f'row_number() OVER (PARTITION BY "user", place, minute // {step} ORDER BY {order})'
+        again = f'"user" IS NOT NULL AND place >= 0 AND {turn} > 1'
+        return f"SELECT *, {that_day} > {daily_cap} AS spam, {again} AS again FROM ({rows})"
 
     def _fill(
-        self, grid: np.ndarray, period: Period, rows: str, end: str, reasons: dict[str, str]
-    ) -> tuple[dict[str, int], int]:
-        """Count one end into `grid`. Returns the rows left out by reason, and the most rows in one slot."""
+        self, counts: np.ndarray, channel: int, period: Period, rows: str, end: str, reasons: dict[str, str]
+    ) -> dict[str, int]:
+        """Add one end of the `rows` to `counts`. Returns the rows left out, by their first reason."""
+        _, regions, width = counts.shape
         cases = " ".join(f"WHEN {test} THEN {-1 - code}" for code, test in enumerate(reasons.values()))
-        slot = f'({end}minute::BIGINT - {period.first}) // {period.step} * {grid.shape[1]} + "{end}index"'
-        sums = "".join(f', sum("{count}")' for count in self.counts)
-        found = self.engine.arrow(
-            f"SELECT CASE {cases} ELSE {slot} END AS slot, count(*){sums} FROM ({rows}) GROUP BY slot"
-        )
-        slots, sizes, *totals = (column.to_numpy() for column in found.columns)
-        left_out = {why: int(sizes[slots == -1 - code].sum()) for code, why in enumerate(reasons)}
-        step, region = np.divmod(np.maximum(slots, 0), grid.shape[1])
-        kept = (slots >= 0) & period.observed[step]
-        left_out["in an unknown step"] = int(sizes[(slots >= 0) & ~kept].sum())
-        for channel, values in enumerate(totals or [sizes]):
-            grid[step[kept], region[kept], channel] = values[kept]
-        return {why: n for why, n in left_out.items() if n}, int(sizes[kept].max(initial=0))
+        step = f"({end}minute - ({period.first})) // {period.step}"
+        slot = f"CASE {cases} ELSE ({step} * {regions} + {end}place) * {width} + {channel} END::INTEGER"
+        weights = "".join(f', "{count}"::FLOAT' for count in self.counts)
+        tally, unknown = np.zeros(len(reasons), int), 0
+        for batch in self.engine.batches(f"SELECT {slot}{weights} FROM ({rows})"):
+            slots, *columns = (column.to_numpy(zero_copy_only=False) for column in batch.columns)
+            kept = slots >= 0
+            tally += np.bincount(-1 - slots[~kept], minlength=len(reasons))
+            if not period.observed.all():
+                known = period.observed[slots[kept] // (regions * width)]
+                unknown += int((~known).sum())
+                kept[np.flatnonzero(kept)] = known
+            for offset, values in enumerate([column[kept] for column in columns] or [np.float32(1)]):
+                np.add.at(counts.reshape(-1), slots[kept] + offset, values)
+        return dict(zip(reasons, tally.tolist(), strict=True)) | {"in an unknown step": unknown}
 
 
 def _no_times(table: Table, rows: int, ragged: int) -> str:
     if not rows:
         return f"{table.label} has no rows."
     if 2 * ragged > rows:
-        return f"The rows of {table.label} have more fields than its header. Quote the values that hold the separator, such as decimal commas."
+        return (
+            f"The rows of {table.label} have more fields than its header. "
+            "Quote the values that hold the separator, such as decimal commas."
+        )
     return (
         f"Nothing in column {table.columns['time']!r} of {table.label} reads as a date and time. "
         "Write them as 2014-05-25 18:30:00, or name another column with columns={'time': ...}."

@@ -1,7 +1,5 @@
 """Checks on a finished count, for what would otherwise be a silent misreading."""
 
-import re
-
 import numpy as np
 
 from keras_st.data.demand.counting import Trips
@@ -28,8 +26,8 @@ def nothing_kept(table: Table, trips: Trips, period: Period, regions: Map) -> In
     )
     centre = regions.regions[["lat", "lon"]].median()
     return InputError(
-        f"{message} The trips lie around latitude {lat * UNIT:.2f}, longitude {lon * UNIT:.2f}, and the regions "
-        f"around latitude {centre['lat']:.2f}, longitude {centre['lon']:.2f}. "
+        f"{message} The trips lie around latitude {lat * UNIT:.2f}, longitude {lon * UNIT:.2f}, and the "
+        f"regions around latitude {centre['lat']:.2f}, longitude {centre['lon']:.2f}. "
         "bounds= is (west, south, east, north); check that latitude and longitude are not swapped."
     )
 
@@ -44,21 +42,15 @@ def strangers(trips: Trips, period: Period, regions: Map) -> str:
 
 def check_not_counts(table: Table, run: Timeline, counts: np.ndarray) -> None:
     """Refuse to read as trips a table with one row per region and step, beside a column of numbers."""
+    if run.spacing < 5 or counts.max() > 1:
+        return
     filled = counts[..., 0][counts[..., 0].any(1)]
-    if run.resolution < 5 or len(filled) < 3 or filled.max() > 1 or filled[:, filled.any(0)].mean() < 0.3:
+    if len(filled) < 3 or filled[:, filled.any(0)].mean() < 0.3:
         return
     part = table.parts[0]
     used = {name for names in table.columns.values() for name in names.split(" + ")}
     spare = [i for i, name in enumerate(part.header) if name and name not in used]
-    numbers = [
-        part.header[i]
-        for i in spare
-        if (
-            part.frame.dtypes.iloc[i].kind in "iuf"
-            if part.frame is not None
-            else all(re.fullmatch(r"[\d.,]+", v) for v in part.sample(i))
-        )
-    ]
+    numbers = [part.header[i] for i in spare if part.holds_numbers(i)]
     if numbers and len(spare) <= 4:
         raise InputError(
             f"{table.label} has one row per region and time, like a table of counts. If it is one, name the "

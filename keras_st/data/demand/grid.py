@@ -59,9 +59,7 @@ def _sides(bounds: Bounds, cell_size: float | None) -> np.ndarray:
 def city_box(engine: Engine, trips: str) -> Bounds:
     """The box that holds the city's pickups, without far strays or the thin fringe."""
     y, x = (f"floor({axis} / {BIN / UNIT:.0f})::INTEGER" for axis in "yx")
-    bins = engine.frame(
-        f"SELECT {y} AS y, {x} AS x, count(*) AS n FROM ({trips}) WHERE y + 0::BIGINT + x IS NOT NULL GROUP BY ALL"
-    )
+    bins = engine.frame(f"SELECT {y} AS y, {x} AS x, count(*) AS n FROM ({trips}) GROUP BY ALL").dropna()
     if bins.empty:
         raise InputError(
             "No row has a position. Name the coordinates with columns=, or count by regions='stations'."

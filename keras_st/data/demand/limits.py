@@ -16,10 +16,11 @@ def check_size(steps: int = 1, regions: int = 1, channels: int = 1) -> None:
         )
     if steps > MOST_STEPS:
         raise InputError(
-            f"That makes {steps:,} steps; the limit is {MOST_STEPS:,}. Use a longer step=, or start= and end=."
+            f"That makes {steps:,} steps; the limit is {MOST_STEPS:,}. "
+            "Use a longer step=, or start= and end=."
         )
     if steps * regions * channels > MOST_VALUES:
         raise InputError(
-            f"{steps:,} steps of {regions:,} regions make {steps * regions * channels:,} values; the limit is "
-            f"{MOST_VALUES:,}. Use a longer step=, a larger cell_size=, or start= and end=."
+            f"{steps:,} steps of {regions:,} regions make {steps * regions * channels:,} values; the limit "
+            f"is {MOST_VALUES:,}. Use a longer step=, a larger cell_size=, or start= and end=."
         )

@@ -25,6 +25,23 @@ Missing = Duration | Sequence[Moment]
 
 
 @dataclass(frozen=True)
+class Timing:
+    """What the user asked of the time axis."""
+
+    step: pd.Timedelta | None
+    start: Moment | None
+    end: Moment | None
+    missing: Missing
+
+    def edges(self, timezone: str | None) -> tuple[int | None, int | None]:
+        start, end = (
+            None if edge is None else int(to_minutes(local_time(edge, timezone, name)))
+            for name, edge in (("start", self.start), ("end", self.end))
+        )
+        return start, end
+
+
+@dataclass(frozen=True)
 class Timeline:
     """The rows in each minute that has any, in order."""
 
@@ -40,9 +57,9 @@ class Timeline:
         return type(self)(-1 - self.minutes[::-1], self.rows[::-1])
 
     @property
-    def resolution(self) -> int:
-        """The longest step, up to a day, to which all the times are rounded."""
-        return int(np.gcd.reduce(np.r_[self.minutes, DAY_MINUTES]))
+    def spacing(self) -> int:
+        """The longest step, up to a day, that divides every distance between two times."""
+        return int(np.gcd.reduce(np.r_[np.diff(self.minutes), DAY_MINUTES])) if len(self.minutes) > 1 else 1
 
     def days(self) -> pd.Series:
         return pd.Series(self.rows).groupby(self.minutes // DAY_MINUTES).sum()

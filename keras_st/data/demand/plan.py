@@ -1,7 +1,7 @@
 """Which columns to read, and what regions to count them in."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import pandas as pd
 
@@ -11,8 +11,8 @@ from keras_st.data.demand.layout import Bounds, Layout, grid_regions
 from keras_st.data.demand.libcity import oriented_cells
 from keras_st.data.demand.period import Period
 from keras_st.data.demand.places import Locator, by_id, in_grid, in_polygons, near_stations
-from keras_st.data.demand.regions import docks, own_regions
-from keras_st.data.tables import Table
+from keras_st.data.demand.regions import docks, own_regions, read_regions
+from keras_st.data.tables import Table, own_ids
 from keras_st.errors import InputError
 
 Key = Literal["position", "id", "cell"]
@@ -42,46 +42,52 @@ class Plan:
 
     regions: pd.DataFrame | None = None
     like: Layout | None = None
-    stations: bool = False
-    named: bool = False
     bounds: Bounds | None = None
     shape: tuple[int, int] | None = None
     cell_size: float | None = None
+    stations: bool = False
+    named: bool = False
     cells: pd.DataFrame | None = None
+
+    def with_geo(self, geo: pd.DataFrame | None) -> Self:
+        """The plan with the cells or places of LibCity's `.geo` table."""
+        if geo is not None and "row_id" in geo:
+            return replace(self, cells=geo)
+        if geo is not None and self.regions is None:
+            places = geo[["lat", "lon"]].assign(id=own_ids(geo["geo_id"]))
+            return replace(self, regions=read_regions(places, {}, None))
+        return self
 
     def key(self, table: Table, counted: bool) -> Key:
         """What puts a row in a region: the first of the fitting keys that the table has."""
-        keys: list[Key]
-        if self.like and self.like.grid:
-            keys = ["position", "cell"] if self.like.bounds else ["cell"]
-            keys += ["id"] if counted else []
-        elif self.bounds or self.shape or self.cell_size:
-            keys = ["position"]
-        elif self.named or (self.regions is not None and self.regions["lat"].isna().all()):
-            keys = ["id"]
-        elif self.regions is not None:
-            keys = ["position", "id"] if "geometry" in self.regions else ["id", "position"]
-        elif self.stations:
-            keys = ["id", "position"]
-        else:
-            keys = ["id", "position", "cell"] if counted else ["position", "id", "cell"]
-        found = next((key for key in keys if table.has(*KEY_ROLES[key])), None)
-        if found is None and keys == ["cell"]:
+        keys = self._fitting_keys(counted)
+        for key in keys:
+            if table.has(*KEY_ROLES[key]):
+                return key
+        if self.like and self.like.grid and not self.like.bounds:
             raise InputError(
                 "like= is a grid with no bounds, so trips cannot be placed on it. Use Demand.from_array."
             )
-        if found is None and "id" not in keys and table.has("region"):
+        if "id" not in keys and table.has("region"):
             raise InputError(
-                f"A grid needs coordinates, but {table.label} has only zone or station ids. Leave out bounds=, "
-                "shape=, cell_size= and a like= with a grid, or name the coordinates with columns=."
+                f"A grid needs coordinates, but {table.label} has only zone or station ids. Leave out "
+                "bounds=, shape=, cell_size= and a like= with a grid, or name the coordinates with columns=."
             )
-        if found is None:
-            table.require(
-                *KEY_ROLES[keys[0]],
-                *["region"]
-                * (keys[0] == "position" and "id" in keys and not table.has("lat") and not table.has("lon")),
-            )
-        return found or keys[0]
+        raise table.lacking(*(role for key in keys if key != "cell" for role in KEY_ROLES[key]))
+
+    def _fitting_keys(self, counted: bool) -> list[Key]:
+        if self.like and self.like.grid:
+            by_number: list[Key] = ["cell", "id"] if counted else ["cell"]
+            return ["position", *by_number] if self.like.bounds else by_number
+        if self.bounds or self.shape or self.cell_size:
+            return ["position"]
+        if self.named or (self.regions is not None and self.regions["lat"].isna().all()):
+            return ["id"]
+        if self.regions is not None and "geometry" in self.regions:
+            return ["position", "id"]
+        if self.regions is not None or self.stations:
+            return ["id", "position"]
+        return ["cell", "id", "position"] if counted else ["position", "id"]
 
     def roles(self, table: Table, key: Key, dropoffs: bool) -> list[str]:
         """The roles of the trips' start and, if wanted and there, of their end."""
@@ -125,8 +131,8 @@ class Plan:
         cells = self.cells
         if cells is None:
             cells = trips.engine.frame(
-                f"SELECT coalesce(max({row}), 0) AS row_id, coalesce(max({col}), 0) AS column_id FROM ({rows})"
-            )
+                f"SELECT max({row}) AS row_id, max({col}) AS column_id FROM ({rows})"
+            ).fillna(0)
         keys, bounds = oriented_cells(cells)
         shape = keys.shape[0], keys.shape[1]
         if self.like and shape != self.like.shape:

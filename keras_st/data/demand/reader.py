@@ -4,29 +4,22 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from keras_st.data.clock import MINUTE, Duration, Moment, local_time, step_length, to_minutes
+from keras_st.data.clock import Duration, Moment, step_length
 from keras_st.data.demand.calendar import check_holidays
 from keras_st.data.demand.columns import REGION_ROLES, ROLES
-from keras_st.data.demand.counting import Trips
 from keras_st.data.demand.demand import Demand
-from keras_st.data.demand.findings import check_not_counts, nothing_kept, strangers
 from keras_st.data.demand.grid import cells_in, check_cells
 from keras_st.data.demand.layout import Bounds, Layout, check_bounds
 from keras_st.data.demand.libcity import find_libcity
-from keras_st.data.demand.limits import check_size
-from keras_st.data.demand.period import Missing, Timeline, dense_run, find_period
+from keras_st.data.demand.period import Missing, Timing
 from keras_st.data.demand.plan import Plan
 from keras_st.data.demand.regions import read_regions
-from keras_st.data.report import Report
-from keras_st.data.tables import Columns, Role, Source, Table, own_ids
-from keras_st.data.tables.roles import as_names
-from keras_st.errors import InputError, check_choice, check_count, warn
-
-DEFAULT_STEP = 30
-NOTABLE_LOSS = 0.25
+from keras_st.data.demand.series import count_table
+from keras_st.data.tables import Columns, Role, Source, Table
+from keras_st.data.tables.roles import as_names, check_columns
+from keras_st.errors import InputError, check_choice, check_count
 
 
 def read_demand(
@@ -67,7 +60,7 @@ def read_demand(
             end_time, end_lat, end_lon, end_region, count (one column, or a list with one a channel), trip_id
             and user; and region_id, region_lat and region_lon in `regions`. Naming `user` keeps one request
             per user, region and step.
-        timezone: The city's zone. Stamps in UTC or with an offset move to it, and its clock changes are unknown.
+        timezone: The city's zone. Stamps in UTC or with an offset move to it. Its clock changes are unknown.
         dayfirst: Whether 01/02/2024 is in February, where the data does not show it.
         encoding: Of the text files, if not UTF-8. A dict sets "source", "regions" and "weather" apart.
         weather: A table of readings with their times.
@@ -79,150 +72,46 @@ def read_demand(
     """
     check_count("max_daily_requests", max_daily_requests)
     check_cells(cell_size, shape)
-    if not isinstance(columns or {}, Mapping):
-        raise InputError(f"columns= maps roles to your columns, as {{'time': 'when'}}, not {columns!r}.")
-    named, encodings = dict(columns or {}), _encodings(encoding)
+    named, encodings = check_columns(columns), _encodings(encoding)
     region_columns = {role: named.pop(role) for role in REGION_ROLES if role in named}
     length = None if step is None else step_length(step)
     gridded = {"cell_size": cell_size, "shape": shape, "bounds": bounds}
-    model = _like(like, length, gridded | {"regions": regions})
-    if regions is not None:
-        _refuse_with("regions", gridded)
-    if model:
-        length, timezone, holidays = model.step, timezone or model.timezone, holidays or model.holidays
+    fixed = _like(like, length, gridded | {"regions": regions})
+    if fixed:
+        length, timezone, holidays = fixed.step, timezone or fixed.timezone, holidays or fixed.holidays
     holidays = None if holidays is None else check_holidays(holidays)
     bounds = None if bounds is None else check_bounds(bounds)
-    if bounds and shape is None:
+    if shape is not None:
+        shape = int(shape[0]), int(shape[1])
+    elif bounds:
         shape = cells_in(bounds, cell_size)
-    stations = isinstance(regions, str) and regions == "stations"
+
     plan = Plan(
-        regions=model.regions if model else None,
-        like=model,
-        stations=stations,
-        named=named.get("region") is not None,
-        bounds=bounds,
-        shape=None if shape is None else (int(shape[0]), int(shape[1])),
-        cell_size=cell_size,
+        fixed and fixed.regions, fixed, bounds, shape, cell_size, named=named.get("region") is not None
     )
-    if regions is not None and not stations:
-        plan = replace(plan, regions=read_regions(regions, region_columns, encodings["regions"]))
+    if regions is not None:
+        _refuse_with("regions", gridded)
+        if isinstance(regions, str) and regions == "stations":
+            plan = replace(plan, stations=True)
+        else:
+            plan = replace(plan, regions=read_regions(regions, region_columns, encodings["regions"]))
     if libcity := find_libcity(source):
-        source, named = libcity.files, {"count": libcity.channels} | named
-        if libcity.geo is not None and "row_id" in libcity.geo:
-            plan = replace(plan, cells=libcity.geo)
-        elif libcity.geo is not None and plan.regions is None:
-            places = libcity.geo[["lat", "lon"]].assign(id=own_ids(libcity.geo["geo_id"]))
-            plan = replace(plan, regions=read_regions(places, {}, None))
-    # Each column of counts gets a role of its own.
-    channels = as_names(named["count"]) if isinstance(named.get("count"), list | tuple) else []
-    counts = {f"count {i + 1}": name for i, name in enumerate(channels)}
-    named |= (counts | {"count": None, "end_count": None}) if counts else {}
-    roles = ROLES | dict.fromkeys(counts, Role("count"))
+        source, named, plan = libcity.files, {"count": libcity.channels} | named, plan.with_geo(libcity.geo)
+
+    # Each of several columns of counts gets a role of its own.
+    several = as_names(named["count"]) if isinstance(named.get("count"), list | tuple) else []
+    channels = {f"count {number}": name for number, name in enumerate(several, 1)}
+    if channels:
+        named |= channels | {"count": None, "end_count": None}
+    roles = ROLES | dict.fromkeys(channels, Role("count"))
     with Table(
         source, roles, columns=named, timezone=timezone, dayfirst=dayfirst, encoding=encodings["source"]
     ) as table:
-        demand = _count(table, plan, named, counts, length, (start, end), missing, max_daily_requests)
+        demand = count_table(table, plan, Timing(length, start, end, missing), channels, max_daily_requests)
     demand = replace(demand, layout=replace(demand.layout, holidays=holidays))
-    return (
-        demand
-        if weather is None
-        else demand.with_weather(weather, dayfirst=dayfirst, encoding=encodings["weather"])
-    )
-
-
-def _count(
-    table: Table,
-    plan: Plan,
-    named: Columns,
-    counts: dict[str, str],
-    length: pd.Timedelta | None,
-    span: tuple[Moment | None, Moment | None],
-    missing: Missing,
-    daily_cap: int,
-) -> Demand:
-    table.require("time")
-    like = plan.like
-    per_trip = table.any_has("trip_id") or (table.has("end_time") and table.has("end_lat"))
-    if not counts and table.any_has("count") and ("count" in named or not per_trip):
-        table.require("count")
-        counts = {"count": "pickups"} | ({"end_count": "dropoffs"} if table.has("end_count") else {})
-    key = plan.key(table, bool(counts))
-    roles = plan.roles(table, key, dropoffs=not counts and (not like or "dropoffs" in like.channels))
-    roles += [*counts] or [role for role in ("trip_id", "user") if table.any_has(role)]
-    trips = Trips(table, roles, list(counts))
-    start, end = (
-        None if edge is None else int(to_minutes(local_time(edge, table.timezone, name)))
-        for edge, name in zip(span, ("start", "end"), strict=True)
-    )
-    timeline = trips.timeline()
-    run = dense_run(timeline, start, end)
-    step = _step(run, length, bool(counts))
-    period = find_period(timeline, run, step, (start, end), missing, table.timezone)
-    found = plan.map(table, trips, period, key)
-    channels = list(counts.values()) or ["pickups", "dropoffs"][: len(trips.ends)]
-    check_size(len(period.observed), len(found.regions), len(channels))
-    values, notes = trips.count(period, found.locator, len(found.regions), daily_cap)
-    dropped = {reason: rows for reason, rows in trips.dropped.items() if rows}
-    if sum(dropped.values()) == trips.read:
-        raise nothing_kept(table, trips, period, found)
-    if not counts and "count" not in named and not per_trip and trips.most_in_a_slot == 1:
-        check_not_counts(table, run, values)
-    if counts and trips.most_in_a_slot > max(1, step // run.resolution) and key != "position":
-        notes.append("Several rows give a count for the same region and time. They were added up.")
-        warn(notes[-1])
-    if key == "id" and found.locator.outside in dropped:
-        notes.append(f"Ids that are not among the regions: {strangers(trips, period, found)}.")
-        if like:
-            warn(notes[-1])
-    if like:
-        layout = replace(like, timezone=table.timezone)
-        values = _pick_channels(values, channels, like.channels)
-    else:
-        if channels[-1] == "dropoffs" and not counts and not values[..., 1].any():
-            channels, values = channels[:1], values[..., :1].copy()
-        layout = Layout(
-            found.regions, step * MINUTE, tuple(channels), found.grid, found.bounds, table.timezone
-        )
-    report = Report(trips.read, dropped, table.columns, (*table.notes, *period.notes, *notes))
-    _warn_of_loss(
-        report,
-        asked=["outside the period"] * (span != (None, None)) + ["outside the bounds"] * bool(plan.bounds),
-    )
-    return Demand(values, period.observed, period.start, layout, report=report)
-
-
-def _step(run: Timeline, length: pd.Timedelta | None, counted: bool) -> int:
-    """The step in minutes. One finer than the times themselves would read as zeros between them."""
-    resolution = run.resolution if len(run.minutes) > (1 if counted else 11) else 1
-    if length is None:
-        own = resolution >= 10 if counted else DEFAULT_STEP % resolution
-        return resolution if own else DEFAULT_STEP
-    step = length // MINUTE
-    if step % resolution:
-        message = (
-            f"The times are rounded to {resolution} minutes, which a step of {step} does not hold evenly."
-        )
-        if counted:
-            raise InputError(f"{message} Use step='{resolution}min' or a multiple of it.")
-        warn(message)
-    return step
-
-
-def _pick_channels(values: np.ndarray, found: list[str], wanted: tuple[str, ...]) -> np.ndarray:
-    if tuple(found) == wanted or len(found) == len(wanted) == 1:
-        return values
-    if not set(wanted) <= set(found):
-        raise InputError(
-            f"like= counts {', '.join(wanted)}, but the source gives {', '.join(found)}. "
-            "Name the missing columns with columns=: end_time and the end's place, or a list for count."
-        )
-    return values[..., [found.index(name) for name in wanted]]
-
-
-def _warn_of_loss(report: Report, asked: list[str]) -> None:
-    lost = sum(rows for reason, rows in report.dropped.items() if reason not in asked)
-    if lost > NOTABLE_LOSS * (lost + report.kept):
-        warn(f"Many rows were dropped. {report}")
+    if weather is not None:
+        demand = demand.with_weather(weather, dayfirst=dayfirst, encoding=encodings["weather"])
+    return demand
 
 
 def _like(like: Any, step: pd.Timedelta | None, others: dict[str, object]) -> Layout | None:
@@ -231,7 +120,8 @@ def _like(like: Any, step: pd.Timedelta | None, others: dict[str, object]) -> La
     layout = getattr(like, "layout", None)
     if not isinstance(layout, Layout):
         raise InputError(
-            f"like= takes a Demand, a demand predictor or a client, not {type(like).__name__}. Open a saved one with load()."
+            f"like= takes a Demand, a demand predictor or a client, not {type(like).__name__}. "
+            "Open a saved one with load()."
         )
     _refuse_with("like", others | {"step": None if step == layout.step else step})
     return layout

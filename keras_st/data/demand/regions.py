@@ -30,7 +30,8 @@ def read_regions(source: Source, columns: Columns, encoding: str | None) -> pd.D
     table = table.rename(columns=lambda role: role.removeprefix("region_"))
     if table.columns.intersection(["id", "geometry"]).empty and not {"lat", "lon"} <= set(table):
         raise InputError(
-            "regions= needs an id, or lat and lon, or a geometry. Name the id with columns={'region_id': ...}."
+            "regions= needs an id, or lat and lon, or a geometry. "
+            "Name the id with columns={'region_id': ...}."
         )
     if "id" not in table:
         table["id"] = range(len(table))
@@ -129,7 +130,7 @@ def docks(engine: Engine, trips: str) -> pd.DataFrame:
         GROUP BY ALL HAVING count(y + 0::BIGINT + x) >= {FEWEST_DOCK_TRIPS} ORDER BY ALL""")
     if found.empty:
         raise InputError(
-            f"regions='stations' found no station ids, and no position where {FEWEST_DOCK_TRIPS} trips start. "
+            f"There are no station ids, and no position where {FEWEST_DOCK_TRIPS} trips start. "
             "Name the ids with columns={'region': ...}, or leave regions= out for a grid."
         )
     check_size(regions=len(found))

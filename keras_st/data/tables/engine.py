@@ -18,6 +18,7 @@ from keras_st.data.tables.sources import not_text
 from keras_st.errors import InputError
 
 MOST_THREADS = 8
+BATCH_ROWS = 250_000
 
 
 class Engine:
@@ -30,6 +31,8 @@ class Engine:
         self._numbers = count()
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
+            # Sharing subexpressions would run each rare spelling's parser on every row.
+            "disabled_optimizers": "common_subexpressions",
             "temp_directory": str(self.scratch / "spill"),
         }
         self._session = duckdb.connect(config=settings)
@@ -70,6 +73,9 @@ class Engine:
 
     def arrow(self, sql: str) -> pa.Table:
         return self._attempt(lambda: self._session.sql(sql).to_arrow_table())
+
+    def batches(self, sql: str) -> pa.RecordBatchReader:
+        return self._session.sql(sql).to_arrow_reader(BATCH_ROWS)
 
     def _attempt(self, query: Callable[[], Any]) -> Any:
         try:

@@ -1,6 +1,7 @@
 """One file or DataFrame, as DuckDB sees it."""
 
 import glob
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -45,6 +46,12 @@ class Part:
     def is_numeric(self, position: int) -> bool:
         kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
         return any(is_kind(self.type(position)) for is_kind in kinds)
+
+    def holds_numbers(self, position: int) -> bool:
+        if self.frame is not None:
+            return self.frame.dtypes.iloc[position].kind in "iuf"
+        sample = self.sample(position)
+        return bool(sample) and all(re.fullmatch(r"[\d.,]+", value) for value in sample)
 
     def sample(self, position: int) -> list[str]:
         """The column's first values as text, without the blank ones."""

@@ -45,6 +45,12 @@ def plain_name(column: object) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", str(column))).casefold()
 
 
+def check_columns(columns: Columns | None) -> dict[str, str | Sequence[str] | None]:
+    if not isinstance(columns, Mapping | None):
+        raise InputError(f"columns= maps roles to your columns, as {{'time': 'when'}}, not {columns!r}.")
+    return dict(columns or {})
+
+
 def find_candidates(
     header: Sequence[str], roles: Mapping[str, Role], columns: Columns, label: str
 ) -> dict[str, list[int]]:

@@ -7,7 +7,15 @@ import pandas as pd
 
 from keras_st.data.tables.engine import Engine
 from keras_st.data.tables.parts import Part, file_part, frame_part
-from keras_st.data.tables.roles import Columns, Positions, Role, as_names, find_candidates, plain_name
+from keras_st.data.tables.roles import (
+    Columns,
+    Positions,
+    Role,
+    as_names,
+    check_columns,
+    find_candidates,
+    plain_name,
+)
 from keras_st.data.tables.sources import Source, find_files, unpack
 from keras_st.data.tables.times import TimeColumn, settle_dayfirst, siblings
 from keras_st.data.tables.values import check_degrees, degrees_sql, id_sql, number_sql, text_sql
@@ -25,6 +33,7 @@ class Table:
     Attributes:
         parts: The files, sheets or DataFrame.
         timezone: The zone of the clock that `select` gives, if known.
+        named: The user's `columns=`.
         columns: The source's column that played each selected role.
         notes: Findings for the reader's report.
     """
@@ -41,17 +50,16 @@ class Table:
         names: Sequence[str] | None = None,
     ) -> None:
         check_timezone(timezone)
-        if not isinstance(columns or {}, Mapping):
-            raise InputError(f"columns= maps roles to your columns, as {{'time': 'when'}}, not {columns!r}.")
         if dayfirst not in (None, True, False):
             raise InputError(f"dayfirst must be True or False, not {dayfirst!r}.")
-        self.roles, self.timezone, self._dayfirst, self._named = roles, timezone, dayfirst, columns or {}
+        self.roles, self.timezone, self._dayfirst = roles, timezone, dayfirst
+        self.named = check_columns(columns)
         self.columns: dict[str, str] = {}
         self.notes: list[str] = []
         self.engine = Engine()
         try:
             self.parts = self._open(source, encoding, names)
-            self._candidates = [find_candidates(p.header, roles, self._named, p.label) for p in self.parts]
+            self._candidates = [find_candidates(p.header, roles, self.named, p.label) for p in self.parts]
         except BaseException:
             self.engine.close()
             raise
@@ -79,13 +87,18 @@ class Table:
         return any(part.types and not part.is_numeric(i) for part, found in pairs for i in found[role])
 
     def require(self, *roles: str) -> None:
-        for part, candidates in zip(self.parts, self._candidates, strict=True):
-            if missing := [role for role in roles if not candidates[role]]:
-                mend = ", ".join(f"{role!r}: ..." for role in missing)
-                raise InputError(
-                    f"{part.label} has no column that looks like {' or '.join(map(repr, missing))}. "
-                    f"Its columns are: {some(part.header, 40)}. Name yours with columns={{{mend}}}."
-                )
+        if not self.has(*roles):
+            raise self.lacking(*roles)
+
+    def lacking(self, *roles: str) -> InputError:
+        """The error for the part that lacks most of `roles`."""
+        gaps = [[role for role in roles if not candidates[role]] for candidates in self._candidates]
+        part, missing = max(zip(self.parts, gaps, strict=True), key=lambda pair: len(pair[1]))
+        mend = ", ".join(f"{role!r}: ..." for role in missing)
+        return InputError(
+            f"{part.label} has no column that looks like {' or '.join(map(repr, missing))}. "
+            f"Its columns are: {some(part.header, 40)}. Name yours with columns={{{mend}}}."
+        )
 
     def select(self, roles: Collection[str]) -> str:
         """SQL for the typed `roles`, and `ragged`: true where a row has more fields than the header.
@@ -138,19 +151,19 @@ class Table:
         return parts
 
     def _known(self, header: Sequence[str]) -> int:
-        named = {plain_name(name) for names in self._named.values() for name in as_names(names)}
+        named = {plain_name(name) for names in self.named.values() for name in as_names(names)}
         found = sum(bool(role.candidates(header)) for role in self.roles.values())
         return found + len(named & set(map(plain_name, header)))
 
     def _wanted(self, header: list[str]) -> set[int]:
-        candidates = find_candidates(header, self.roles, self._named, "The DataFrame")
+        candidates = find_candidates(header, self.roles, self.named, "The DataFrame")
         own = {i for role, at in candidates.items() if self.roles[role].kind != "other" for i in at}
         return own | {i for position in own for pair in siblings(header, position) for i in pair}
 
     def _choose(self, part: Part, candidates: dict[str, list[int]], roles: Collection[str]) -> Positions:
         found: Positions = {role: candidates[role] for role in roles if candidates[role]}
         for role, at in found.items():
-            paired = role in self._named or tuple(at) in siblings(part.header, at[0])
+            paired = role in self.named or tuple(at) in siblings(part.header, at[0])
             if len(at) > (2 if paired and self.roles[role].kind == "time" else 1):
                 names = [part.header[i] for i in at]
                 raise InputError(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from keras_st.data.tables.sources import EXCEL, OPENERS, PARQUET
 from keras_st.errors import InputError
+from keras_st.files import atomic_write
 
 FORMULA = r"^([=+\-@\t\r])"
 
@@ -26,8 +27,6 @@ def write_table(frame: pd.DataFrame, target: str | os.PathLike[str] | TextIO | N
     suffix = Path(target).suffix.lower()
     if suffix in (*EXCEL, *OPENERS, ".zip", ".json"):
         raise InputError(f"Cannot write {str(target)!r}. End its name in .csv or .parquet.")
-    from keras_st.files import atomic_write
-
     with atomic_write(Path(target)) as temporary:
         if suffix in PARQUET:
             frame.to_parquet(temporary, index=False)
