@@ -1,0 +1,37 @@
+"""A multilayer perceptron, shared by all regions."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import keras
+from keras import layers
+
+from keras_st.errors import check_choice, check_count
+from keras_st.layers.demand_losses import CountLoss, RelativeSquaredLoss
+from keras_st.layers.flat_features import flat_features
+from keras_st.models.baselines.head import count_model
+
+if TYPE_CHECKING:
+    from keras_st.tasks.demand.profile import DemandProfile
+
+
+def mlp(
+    profile: "DemandProfile", *, units: Sequence[int] = (128, 128, 64, 64), loss: str = "count"
+) -> keras.Model:
+    """The MLP of DMVST-Net's comparison, on the features of `dmvst` under the same preset.
+
+    Args:
+        profile: The training data's sizes and statistics.
+        units: The widths of the hidden layers.
+        loss: `"count"`, or `"relative"` for DMVST-Net's published loss.
+    """
+    check_choice("loss", loss, ("count", "relative"))
+    inputs = profile.inputs()
+    hidden = flat_features(profile, inputs)
+    for width in units:
+        check_count("units", width)
+        hidden = layers.Dense(width, "relu")(hidden)
+    scores = layers.Dense(len(profile.layout.channels))(hidden)
+    model = count_model("mlp", profile, inputs, scores, bounded=not profile.window.typical)
+    model.compile(loss=(CountLoss if loss == "count" else RelativeSquaredLoss).of(profile))
+    return model

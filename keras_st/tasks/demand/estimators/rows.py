@@ -1,0 +1,127 @@
+"""Demand as a table with a row per target and region, for the regressions and the trees."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from keras_st import zoo
+from keras_st.data.clock import DAY_MINUTES, weekday
+from keras_st.errors import InputError, check_choice
+from keras_st.tasks.estimator import Estimator, State
+from keras_st.tasks.job import Job
+from keras_st.training.batches import Arrays
+
+# A large city's rows are drawn from up to this many times more maps than they would fill.
+MAP_SURPLUS = 10
+
+
+class Rows(NamedTuple):
+    """A model's forecast is `base + unit * f(features)`. All but `features` and `clock` are `[row, channel]`."""
+
+    features: np.ndarray
+    clock: np.ndarray
+    """The minute of the day and the weekday, which trees can split on."""
+    base: np.ndarray
+    unit: np.ndarray
+    actual: np.ndarray
+
+    def take(self, which: np.ndarray) -> "Rows":
+        return Rows(*(column[which] for column in self))
+
+    @property
+    def labels(self) -> np.ndarray:
+        return (self.actual - self.base) / self.unit
+
+    def weights(self, job: Job, loss: str) -> np.ndarray:
+        """With these, which average one in each channel, the squared error of `labels` is the networks' `loss`."""
+        from keras_st.layers.demand_losses import CountLoss, RelativeSquaredLoss
+
+        check_choice("loss", loss, ("count", "relative"))
+        base, actual = self.base[..., None], self.actual[..., None]
+        if loss == "count":
+            cost_of_one = CountLoss.of(job.profile).call(base + 1, base)
+        else:
+            cost_of_one = RelativeSquaredLoss.of(job.profile).call(actual, actual + 1)
+        weights = np.asarray(cost_of_one) * self.unit**2 * (self.actual >= job.profile.window.min_label)
+        return weights / np.maximum(weights.mean(0), np.finfo(np.float32).tiny)
+
+
+@dataclass
+class RowMaker:
+    """Makes `Rows` with the feature layers of the networks.
+
+    Attributes:
+        network: From a batch to `flat_features`.
+        scale: `[region, channel]`, what those layers divide counts by.
+        seasonal: Whether forecasts are departures from typical demand, and not shares of the maximum.
+    """
+
+    network: Estimator
+    scale: np.ndarray
+    seasonal: bool
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        from keras_st.backend import keras
+        from keras_st.layers.demand_features import region_scale
+        from keras_st.layers.flat_features import flat_features
+        from keras_st.tasks.network import Network
+
+        profile, seasonal = job.profile, job.profile.window.typical
+        if profile.window.regions_per_example:
+            raise InputError(
+                "regions_per_example is for networks. To fit on fewer rows, lower epoch_targets."
+            )
+        inputs = profile.inputs()
+        scale = region_scale(profile) if seasonal else np.full_like(profile.mean, profile.maximum)
+        return cls(Network(keras.Model(inputs, flat_features(profile, inputs))), scale, seasonal)
+
+    def __call__(self, inputs: Arrays, actual: np.ndarray | None = None) -> Rows:
+        features, minutes = self.network(inputs), inputs["minute"].repeat(len(self.scale))
+        first = features[..., : self.scale.shape[1]]
+        base, unit = np.zeros_like(first), np.broadcast_to(self.scale, first.shape)
+        if self.seasonal:
+            # The features begin with the root of typical demand, and measure departures from that root.
+            unit = (first + 1) * self.scale
+            base = np.maximum((first + 1) * unit - 0.375, 0)
+        clock = np.c_[minutes % DAY_MINUTES, weekday(minutes)]
+        columns = features, clock, base, unit, base if actual is None else actual
+        return Rows(*(column.reshape(len(minutes), -1).astype(np.float32, copy=False) for column in columns))
+
+    def training(self, job: Job) -> Rows:
+        rows = self._sample(job, job.training())
+        if rows is None or (rows.actual.max(0) < job.profile.window.min_label).any():
+            raise InputError(
+                f"{job.settings.name!r} has nothing to train on with min_label={job.profile.window.min_label}: "
+                "a channel has no count that large. Lower it, or use larger cells or steps."
+            )
+        return rows
+
+    def validation(self, job: Job) -> Rows | None:
+        batches = job.validation()
+        return self._sample(job, batches) if batches else None
+
+    def _sample(self, job: Job, batches: Any) -> Rows | None:
+        """The targets of `batches`, each once, or about `epoch_targets` of them."""
+        most, rng = job.settings.recipe.epoch_targets, np.random.default_rng(job.run.seed)
+        share = max(most / max(batches.chosen.sum() * len(self.scale), 1), 1 / MAP_SURPLUS)
+        batches = replace(batches, recipe=replace(batches.recipe, epoch_targets=most * MAP_SURPLUS))
+        seen, parts = np.zeros(0, np.int32), []
+        for inputs, actual, weights in batches:
+            # On small data an epoch comes to the same targets several times.
+            minutes = np.where(weights.any(-1), inputs["minute"], -1)
+            fresh, places = np.unique(minutes, return_index=True)
+            is_fresh = np.isin(np.arange(minutes.size), places[~np.isin(fresh, seen)]).reshape(minutes.shape)
+            seen = np.union1d(seen, fresh)
+            if (kept := is_fresh[..., None] & (weights > 0) & (rng.random(weights.shape) < share)).any():
+                parts.append(self(inputs, actual).take(kept.ravel()))
+        return Rows(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+
+    def state(self) -> State:
+        return self.network.state() | {"scale": self.scale, "seasonal": np.array(self.seasonal)}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        network = zoo.resolve("tasks.network:Network").restore(state)
+        return cls(network, np.asarray(state["scale"]), bool(state["seasonal"]))
