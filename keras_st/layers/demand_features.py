@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from keras_st.tasks.demand.profile import DemandProfile
 
 # Departures from typical demand are small; this brings them near unit size.
-DEPARTURE_GAIN = 3.0
+GAIN = 3.0
+LINEAR_RANGE = 4.0
 WEATHER_LIMIT = 4.0
 
 
@@ -35,6 +36,11 @@ class Features(NamedTuple):
 def region_scale(profile: "DemandProfile") -> np.ndarray:
     """`[region, channel]`: mean demand, kept away from zero."""
     return profile.mean + 0.1 * profile.mean.mean() + 0.01
+
+
+def _city_ratio(counts: Any, typical: Any) -> Any:
+    total, usual = (ops.sum(maps, axis=2, keepdims=True) + 10 for maps in (counts, typical))
+    return ops.log(total / usual)
 
 
 @serializable
@@ -71,8 +77,8 @@ class TargetContext(keras.layers.Layer):
 class SeasonalFeatures(keras.layers.Layer):
     """Recent demand, measured against what is typical for the region and the time of week.
 
-    Counts go through `sqrt((x + 3/8) / scale)`, which evens out Poisson noise and region size.
     Typical demand averages a smoothed time-of-week mean and a time-of-day mean for that type of day.
+    A count's departure from it is divided by its Poisson noise and the root of the region's size.
     An unknown frame or lag reads as typical. Takes `profile.inputs()` and returns `Features`.
 
     Args:
@@ -132,34 +138,44 @@ class SeasonalFeatures(keras.layers.Layer):
         minutes = inputs["minute"][:, :1] + offsets * self.step_minutes
         weekly, daily = ops.unstack(self.typical(self._slots(minutes)) + inputs["held_out"], axis=-1)
         typical = (daily[:, 1:-1] + (weekly[:, :-2] + 2 * weekly[:, 1:-1] + weekly[:, 2:]) / 4) / 2
-        usual = self._root(typical)
+        usual = ops.sqrt((typical + 0.375) / self.scale.values)
+        past, expected = typical[:, :-1], typical[:, history:]
 
         known = shared_frames(inputs["observed"], history)[..., None, None]
-        counts = ops.where(known > 0, shared_frames(inputs["counts"], history), typical[:, :-1])
-        level = self._root(counts)
-        departure = DEPARTURE_GAIN * (level - usual[:, :-1])
-        totals = [ops.sum(maps, axis=2, keepdims=True) + 10 for maps in (counts, typical[:, :-1])]
-        city = DEPARTURE_GAIN * ops.log(totals[0] / totals[1])
-        change = DEPARTURE_GAIN * (usual[:, 1:] - usual[:, :-1])
-        maps = ops.concatenate([level - 1, departure], axis=-1)
-        steps = broadcast_concat([maps, change, city, 1 - known, self.calendar(minutes[:, 1:-2])[:, :, None]])
+        counts = ops.where(known > 0, shared_frames(inputs["counts"], history), past)
+        departure, city = self._departure(counts, past), GAIN * _city_ratio(counts, past)
+        maps = ops.concatenate([usual[:, :-1] - 1 + departure / GAIN, departure], axis=-1)
+        change = GAIN * (usual[:, 1:] - usual[:, :-1])
+        calendar = self.calendar(minutes[:, 1:-2])[:, :, None]
+        steps = broadcast_concat([maps, change, city, 1 - known, calendar])
 
         latest = history - 1
-        rivals = [weekly[:, history + 1 : -1], daily[:, history + 1 : -1], counts[:, latest:]]
-        rivals += self._seasonal_lags(inputs, typical[:, history:])
-        gaps = [DEPARTURE_GAIN * (self._root(rival) - usual[:, history:]) for rival in rivals]
-        before = departure[:, latest - 1 : -1] if latest else departure
-        size = ops.log(self.scale.values / ops.mean(self.scale.values))
-        targets = [usual[:, history:] - 1, *gaps, departure[:, latest:], before, city[:, latest:], size]
+        lags = self._seasonal_lags(inputs, expected)
+        rivals = [weekly[:, history + 1 : -1], daily[:, history + 1 : -1], counts[:, latest:], *lags]
+        targets = [
+            usual[:, history:] - 1,
+            *(self._departure(rival, expected) for rival in rivals),
+            *(_city_ratio(lag, expected) for lag in lags),
+            departure[:, latest:],
+            departure[:, latest - 1 : -1] if latest else departure,
+            city[:, latest:],
+            ops.log(self.scale.values / ops.mean(self.scale.values)),
+            # Yesterday's count means less after a day of another type.
+            ops.cast(day_kind(inputs["minute"] - DAY_MINUTES, self.holidays) >= 5, "float32")[
+                ..., None, None
+            ],
+        ]
         return Features(maps, steps, broadcast_concat(targets))
 
     def compute_output_spec(self, inputs: dict[str, Any]) -> Features:
         regions, channels = self.scale.values.shape
-        widths = (2 * channels, 4 * channels + 5, (8 + len(self.lag_groups)) * channels)
+        widths = (2 * channels, 4 * channels + 5, (8 + 2 * len(self.lag_groups)) * channels + 1)
         return Features(*(keras.KerasTensor((None, None, regions, width)) for width in widths))
 
-    def _root(self, counts: Any) -> Any:
-        return ops.sqrt((ops.maximum(counts, 0) + 0.375) / self.scale.values)
+    def _departure(self, counts: Any, typical: Any) -> Any:
+        """Linear until far out, so that a forecast fed back as history reads like the mean of real counts."""
+        spread = 2 * ops.sqrt((typical + 0.875) * self.scale.values)
+        return GAIN * LINEAR_RANGE * ops.arcsinh((counts - typical) / spread / LINEAR_RANGE)
 
     def _slots(self, minutes: Any) -> Any:
         step_of_day = minutes % DAY_MINUTES // self.step_minutes

@@ -33,7 +33,7 @@ class Evaluation:
         return self.score(self.frame)
 
     def by(self, key: str) -> pd.DataFrame:
-        """The metrics for each value of a column of `frame`, or each `"hour"` or `"weekday"` (0 is Monday)."""
+        """The metrics by a column of `frame`, by `"hour"` or by `"weekday"` (0 is Monday)."""
         check_choice("key", key, [*self.frame.columns, "hour", "weekday"])
         times = self.frame.select_dtypes("datetime").iloc[:, 0].dt
         values = self.frame[key] if key in self.frame else getattr(times, key)

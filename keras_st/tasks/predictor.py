@@ -156,7 +156,7 @@ def from_description(description: str | bytes, estimator: Any = None) -> Predict
     fields = json.loads(description)
     if (version := fields.pop("format_version")) > FORMAT_VERSION:
         raise InputError(
-            f"The predictor has format {version}, and this keras_st reads up to {FORMAT_VERSION}. Upgrade keras_st."
+            f"It has format {version}; this version reads up to {FORMAT_VERSION}. Upgrade keras_st."
         )
     predictor_type = zoo.resolve(zoo.TASKS[fields["task"]]).predictor_type
     schema = predictor_type.schema_type.from_json(fields.pop("schema"))

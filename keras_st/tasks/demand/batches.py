@@ -12,6 +12,8 @@ from keras_st.training.recipe import Recipe
 
 # Small data still gets enough updates to learn from: its targets then come up several times an epoch.
 FEWEST_BATCHES = 40
+# Validation reads at most an epoch's targets divided by this.
+VALIDATION_CUT = 4
 
 
 @dataclass(eq=False)
@@ -26,22 +28,17 @@ class DemandBatches(Batches):
 
     def plan(self, rng: np.random.Generator) -> list[np.ndarray]:
         """The first step of each example's run, by batch."""
-        window, steps, size = self.profile.window, np.flatnonzero(self._is_target), self.recipe.batch_size
-        firsts = np.unique(steps // window.run) * window.run
-        width = window.regions_per_example or len(self.profile.mean)
-        most = max(self.recipe.epoch_targets // (window.run * width), size)
+        window, size = self.profile.window, self.recipe.batch_size
+        regions = window.regions_per_example or len(self.profile.mean)
+        most = max(self.recipe.epoch_targets // (window.run * regions), size)
+        # Where an example holds only some regions, it takes several to cover a run.
+        repeats = max(len(self._teaching_regions) // regions, 1) if window.regions_per_example else 1
         if not self.training:
-            repeats = len(self._teaching_regions) // width if window.regions_per_example else 1
-            firsts = np.repeat(firsts, max(repeats, 1))
-            return in_groups(firsts[:: -(-len(firsts) * 4 // most) or 1], size)
-        wanted = (
-            len(firsts) * len(self._teaching_regions) // width if window.regions_per_example else len(firsts)
-        )
-        # Runs start at other steps in each epoch, so that a target meets other neighbours.
-        firsts = np.unique((steps + (shift := rng.integers(window.run))) // window.run) * window.run - shift
-        return in_groups(
-            np.resize(rng.permutation(firsts), min(max(wanted, FEWEST_BATCHES * size), most)), size
-        )
+            firsts = self._tilings[0].repeat(repeats)
+            return in_groups(firsts[:: VALIDATION_CUT * len(firsts) // most + 1], size)
+        firsts = self._tilings[rng.integers(window.run)]
+        examples = max(len(firsts) * repeats, FEWEST_BATCHES * size)
+        return in_groups(np.resize(rng.permutation(firsts), min(examples, most)), size)
 
     def cut(self, examples: np.ndarray, rng: np.random.Generator) -> Batch:
         demand, schema, window = self.profile.demand, self.profile.schema, self.profile.window
@@ -65,6 +62,19 @@ class DemandBatches(Batches):
     def _is_target(self) -> np.ndarray:
         demand = self.profile.demand
         return self.chosen & demand.observed & (np.arange(len(demand)) >= self.profile.window.history)
+
+    @cached_property
+    def _tilings(self) -> list[np.ndarray]:
+        """The first steps of runs that cover the targets, for each shift of their boundaries.
+
+        Epochs differ in their shift, so that a target meets other neighbours. Runs from before the
+        data, which weigh nothing, make the tilings equally long.
+        """
+        run, steps = self.profile.window.run, np.flatnonzero(self._is_target)
+        shifts = range(run if self.training else 1)
+        tilings = [np.unique((steps + shift) // run) * run - shift for shift in shifts]
+        longest = max(map(len, tilings))
+        return [np.pad(firsts, (0, longest - len(firsts)), constant_values=-run) for firsts in tilings]
 
     @cached_property
     def _teaching_regions(self) -> np.ndarray:

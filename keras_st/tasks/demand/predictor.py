@@ -195,9 +195,7 @@ class DemandPredictor(Predictor):
         later = forecast[forecast.index > demand.weather.index.max()] if len(demand.weather) else forecast
         self.schema.filled_weather(forecast)
         if later.empty:
-            warn(
-                f"The weather forecast ends at {forecast.index.max()}, too early, so the last reading is held."
-            )
+            warn(f"The weather forecast already ends at {forecast.index.max()}. The last reading is held.")
         return replace(demand, weather=self.schema.filled_weather(pd.concat([demand.weather, later])))
 
     def _frame(

@@ -130,6 +130,9 @@ class DemandProfile:
         """`[region, size]`: close together for regions whose average weeks are alike."""
         from keras_st.tasks.demand.semantic import semantic_embeddings
 
+        if self.previous:
+            # The weights around the first fit's vectors depend on them, so those are carried over.
+            return np.zeros((len(self.mean), size), np.float32)
         return semantic_embeddings(self.average_week.sum(-1).T, size, dtw, self.seed)
 
     @property

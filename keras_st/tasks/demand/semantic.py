@@ -1,16 +1,15 @@
 """DMVST-Net's semantic view: DTW between average weeks, a weighted graph, and LINE on that graph."""
 
-from itertools import combinations
-
 import numpy as np
 
 from keras_st.errors import check_choice
 
-FULL_GRAPH_REGIONS = 1_000
+# Above this many regions, each is compared with its nearest candidates only. fastdtw is far slower.
+FULL_GRAPH_REGIONS = {"exact": 1_000, "fastdtw": 200}
 CANDIDATES = 32
 BAND_HOURS = 4
 LINE_SAMPLES = 1_000_000
-SAMPLES_PER_REGION = 2_000
+SAMPLES_PER_REGION = 8_000
 
 
 def semantic_embeddings(weeks: np.ndarray, size: int, dtw: str = "exact", seed: int = 0) -> np.ndarray:
@@ -19,7 +18,10 @@ def semantic_embeddings(weeks: np.ndarray, size: int, dtw: str = "exact", seed: 
     # Raw distances make exp() underflow and isolate the busy regions, so the median is their unit.
     unit = np.median(distances[distances > 0]) if distances.any() else 1.0
     samples = min(LINE_SAMPLES, SAMPLES_PER_REGION * len(weeks))
-    return line(len(weeks), pairs, np.exp(-distances / unit), size, samples, seed)
+    # With a loop on each region, two with the same week have the very same neighbours.
+    loops = np.arange(len(weeks))[:, None].repeat(2, axis=1)
+    weights = np.append(np.exp(-distances / unit), np.full(len(weeks), 0.5))
+    return line(len(weeks), np.vstack([pairs, loops]), weights, size, samples, seed)
 
 
 def week_distances(weeks: np.ndarray, dtw: str = "exact") -> tuple[np.ndarray, np.ndarray]:
@@ -28,9 +30,10 @@ def week_distances(weeks: np.ndarray, dtw: str = "exact") -> tuple[np.ndarray, n
     `"exact"` finds the best warping within four hours, on the square roots of the counts so that
     shape matters beside volume. `"fastdtw"` approximates the best of any warping, on the counts.
     """
-    check_choice("dtw", dtw, ("exact", "fastdtw"))
+    check_choice("dtw", dtw, FULL_GRAPH_REGIONS)
     series = np.ascontiguousarray(np.sqrt(weeks) if dtw == "exact" else weeks, np.float64)
-    pairs = _candidate_pairs(series)
+    complete = len(series) <= FULL_GRAPH_REGIONS[dtw]
+    pairs = np.transpose(np.triu_indices(len(series), 1)) if complete else _nearest_pairs(series)
     if dtw == "fastdtw":
         from fastdtw import fastdtw
 
@@ -42,15 +45,13 @@ def week_distances(weeks: np.ndarray, dtw: str = "exact") -> tuple[np.ndarray, n
         "inner_dist": "euclidean",
         "use_pruning": False,
     }
-    if 1 < len(series) <= FULL_GRAPH_REGIONS:
+    if complete and len(pairs):
         return pairs, np.array(exact.distance_matrix_fast(series, compact=True, parallel=False, **band))
     return pairs, np.array([exact.distance_fast(series[a], series[b], **band) for a, b in pairs])
 
 
-def _candidate_pairs(series: np.ndarray) -> np.ndarray:
-    """Every pair or, among many regions, each with its nearest by plain distance."""
-    if len(series) <= FULL_GRAPH_REGIONS:
-        return np.array(list(combinations(range(len(series)), 2)), int).reshape(-1, 2)
+def _nearest_pairs(series: np.ndarray) -> np.ndarray:
+    """Each region with its nearest by plain distance."""
     from sklearn.neighbors import NearestNeighbors
 
     nearest = NearestNeighbors(n_neighbors=CANDIDATES).fit(series).kneighbors(return_distance=False)
@@ -68,11 +69,8 @@ def line(
     from gensim.models import Word2Vec
 
     vectors = np.zeros((nodes, size), np.float32)
-    if not len(edges):
-        return vectors
     sentences = [[str(a), str(b)] for a, b in edges.tolist()]
-    # Skip-gram trains both directions of an edge, so each draw is two samples.
-    draws = np.random.default_rng(seed).choice(len(edges), samples // 2, p=weights / weights.sum())
+    draws = np.random.default_rng(seed).choice(len(edges), samples, p=weights / weights.sum())
     options = {"sg": 1, "window": 1, "negative": 5, "sample": 0, "min_count": 1, "epochs": 1, "workers": 1}
     learnt = Word2Vec([sentences[draw] for draw in draws.tolist()], vector_size=size, seed=seed, **options).wv
     vectors[[int(node) for node in learnt.index_to_key]] = learnt.get_normed_vectors()
