@@ -83,7 +83,7 @@ class Vocabulary(tf.Module):
 
 def conforming(request: dict[str, Any], specs: dict[str, Any]) -> dict[str, Any]:
     """`request`, whose inputs must have their specs' shapes, one batch size, and only finite numbers."""
-    # The raw op reads the shape that came, where `tf.shape` might trust the declared one.
+    # The raw ops read the shape that came, where `tf.shape` might trust the declared one.
     shapes = {name: tf.raw_ops.Shape(input=request[name]) for name in specs}
     lead = next(iter(specs))
     batch = tf.reduce_sum(shapes[lead][:1])
@@ -93,7 +93,7 @@ def conforming(request: dict[str, Any], specs: dict[str, Any]) -> dict[str, Any]
         shape, tensor, rank = shapes[name], request[name], spec.shape.rank
         wanted = np.array([-1 if size is None else size for size in spec.shape], np.int32)
         sizes = tf.concat([shape, [0] * rank], 0)[:rank]
-        wrong = (tf.size(shape) != rank) | tf.reduce_any((sizes != wanted) & (wanted >= 0))
+        wrong = (tf.raw_ops.Rank(input=tensor) != rank) | tf.reduce_any((sizes != wanted) & (wanted >= 0))
         declared = " ".join(["batch", *("any" if size < 0 else str(size) for size in wanted[1:])])
         tensor = refuse(tensor, wrong, f"{name} has shape {{}}, but must have [{declared}].", shape)
         if name != lead:

@@ -1,6 +1,8 @@
 """A Keras model as an estimator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
@@ -11,6 +13,7 @@ from keras_st.backend import keras
 from keras_st.errors import InputError
 from keras_st.tasks.estimator import Estimator, State
 from keras_st.training.batches import Arrays
+from keras_st.training.strategies import find_strategy
 
 if TYPE_CHECKING:
     from keras_st.tasks.job import Job
@@ -24,11 +27,34 @@ class Network(Estimator):
 
     @classmethod
     def fit(cls, job: "Job") -> Self:
+        # Workers can only join their cluster before TensorFlow has run anything.
+        find_strategy(job.run.strategy)
         trainer = job.settings.row.trainer
         return zoo.resolve(trainer)(job) if trainer else job.settings.task.train(job)
 
     def __call__(self, inputs: Arrays) -> Any:
-        return self.model.predict_on_batch({name: inputs[name] for name in self.model.input})
+        return self._forward({name: inputs[name] for name in self.model.input})
+
+    @cached_property
+    def _forward(self) -> Callable[[Arrays], Any]:
+        """On TensorFlow, one graph for all batch sizes and lengths; Keras would trace several."""
+        model = self.model
+        if keras.backend.backend() != "tensorflow":
+            return model.predict_on_batch
+        import tensorflow as tf
+
+        specs = {name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in model.input.items()}
+        graph = tf.function(
+            lambda *tensors: model(dict(zip(specs, tensors, strict=True)), training=False), autograph=False
+        ).get_concrete_function(*specs.values())
+
+        def forward(inputs: Arrays) -> Any:
+            tensors = (
+                tf.constant(inputs[name].astype(spec.dtype.name, copy=False)) for name, spec in specs.items()
+            )
+            return tf.nest.map_structure(lambda output: output.numpy(), graph(*tensors))
+
+        return forward
 
     def state(self) -> State:
         if "__lambda__" in self.model.to_json():

@@ -25,8 +25,8 @@ class Batches(ABC):
     def plan(self, rng: np.random.Generator) -> Sequence[Any]:
         """What goes in each batch of an epoch. Every epoch has equally many.
 
-        Keras takes the signature from the first two batches, so they must differ in each axis
-        that ever varies.
+        `keras.Model.fit` takes the signature from the first two batches, so for `kst.batches` they
+        must differ in each axis that ever varies.
         """
 
     @abstractmethod
@@ -34,9 +34,10 @@ class Batches(ABC):
         """The batch for one entry of the plan."""
 
     def get(self, epoch: int, index: int) -> Batch:
-        if epoch not in self._plans:
-            self._plans = {epoch: self.plan(np.random.default_rng([self.seed, epoch]))}
-        return self.cut(self._plans[epoch][index], np.random.default_rng([self.seed, epoch, index + 1]))
+        if (plan := self._plans.get(epoch)) is None:
+            plan = self.plan(np.random.default_rng([self.seed, epoch]))
+            self._plans = {epoch: plan}
+        return self.cut(plan[index], np.random.default_rng([self.seed, epoch, index + 1]))
 
     @cached_property
     def _plans(self) -> dict[int, Sequence[Any]]:

@@ -3,43 +3,75 @@
 import math
 from typing import Any
 
+import numpy as np
 from tqdm.auto import tqdm
 
 from keras_st.backend import keras
-from keras_st.errors import InputError
+from keras_st.errors import InputError, warn
+from keras_st.training.course import Course
 from keras_st.training.recipe import Recipe
+
+# JAX queues steps ahead of the device, and a callback that waited for each loss would stall it.
+ASYNC_BATCH_ENDS = keras.backend.backend() == "jax"
 
 
 class Supervisor(keras.callbacks.Callback):
-    """Keeps the history and the best weights, and stops early without skipping the annealing."""
+    """Keeps the history and the best weights, and stops early without skipping the annealing.
 
-    def __init__(self, recipe: Recipe, epoch_steps: int) -> None:
+    It also ends the stage on a loss that is not finite, and on a Ctrl-C that comes while it trains.
+    """
+
+    async_safe = ASYNC_BATCH_ENDS
+
+    def __init__(self, recipe: Recipe, epoch_steps: int, label: str, course: Course) -> None:
         super().__init__()
-        self.recipe = recipe
+        self.recipe, self.label, self.course = recipe, label, course
         self.planned_steps = recipe.epochs * epoch_steps
         self.history: list[dict[str, float]] = []
         self.best_loss = math.inf
         self.best_epoch = 0
         self.best_weights: list[Any] = []
         self.winding_down = False
+        self.interrupted = False
+        self.interruptible = True
+
+    def state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("history", "best_loss", "best_epoch", "winding_down")}
+
+    def restore(self, state: dict[str, Any], best_weights: list[Any]) -> None:
+        vars(self).update({name: state[name] for name in self.state()}, best_weights=best_weights)
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self._check_finite("loss", logs["loss"], len(self.history) + 1)
+        self.course.learnt = True
+        if self.interruptible and self.course.interrupted():
+            # `self.model` would fetch JAX's state from under the running step.
+            self.interrupted = self._model.stop_training = True
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.history.append({name: float(value) for name, value in logs.items()})
-        if not math.isfinite(logs["loss"]):
-            raise InputError(
-                f"The loss became {logs['loss']} in epoch {epoch + 1}. "
-                f"Try a learning_rate below {self.recipe.learning_rate}, and check the data for extreme values."
-            )
+        self._check_finite("validation loss", logs.get("val_loss", 0), epoch + 1)
         if (loss := logs.get("val_loss", math.inf)) < self.best_loss:
             self.best_loss, self.best_epoch, self.best_weights = loss, epoch, self.model.get_weights()
-        if self.winding_down:
+        if self.winding_down or self.interrupted:
             self.model.stop_training = True
         elif self.best_weights and epoch - self.best_epoch >= (self.recipe.patience or math.inf):
             self._wind_down()
 
     def on_train_end(self, logs: Any = None) -> None:
-        if self.recipe.patience and self.best_weights:
+        if (self.recipe.patience or self.interrupted) and self.best_weights:
             self.model.set_weights(self.best_weights)
+        largest = np.max([np.abs(weight.numpy()).max(initial=0) for weight in self.model.trainable_weights])
+        self._check_finite("largest weight", largest, len(self.history))
+        if self.interrupted:
+            kept = (
+                f"best weights so far, from epoch {self.best_epoch + 1}"
+                if self.best_weights
+                else "latest weights"
+            )
+            warn(
+                f"{self.label} was interrupted in epoch {len(self.history)} of {self.recipe.epochs}, and keeps the {kept}."
+            )
 
     def _wind_down(self) -> None:
         """Stop, after one more epoch that anneals from the best weights if the recipe anneals."""
@@ -48,13 +80,23 @@ class Supervisor(keras.callbacks.Callback):
         self.model.set_weights(self.best_weights)
         self.model.optimizer.iterations.assign_add(self.planned_steps)
 
+    def _check_finite(self, name: str, value: float, epoch: int) -> None:
+        if not math.isfinite(value):
+            raise InputError(
+                f"The {name} became {value} in epoch {epoch} of {self.label}. "
+                f"Try a learning_rate below {self.recipe.learning_rate}, and check the data for extreme values."
+            )
+
 
 class Progress(keras.callbacks.Callback):
-    """One bar for the whole fit, with the latest validation error."""
+    """One bar for the stage, with the latest validation error."""
 
-    def __init__(self, label: str, steps: int) -> None:
+    async_safe = ASYNC_BATCH_ENDS
+
+    def __init__(self, label: str, epochs: range, epoch_steps: int) -> None:
         super().__init__()
-        self.bar = tqdm(desc=label, total=steps, unit="batch", mininterval=0.5)
+        done, total = epochs.start * epoch_steps, epochs.stop * epoch_steps
+        self.bar = tqdm(desc=label, initial=done, total=total, unit="batch", mininterval=0.5)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.bar.update()

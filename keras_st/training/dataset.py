@@ -19,7 +19,10 @@ class Dataset(keras.utils.PyDataset):
         return len(self.batches)
 
     def __getitem__(self, index: int) -> Batch:
-        inputs, targets, weights = self.batches.get(self.epoch, index)
+        return self.get(self.epoch, index)
+
+    def get(self, epoch: int, index: int) -> Batch:
+        inputs, targets, weights = self.batches.get(epoch, index)
         return {name: inputs[name] for name in self.names or inputs}, targets, weights
 
     def on_epoch_end(self) -> None:

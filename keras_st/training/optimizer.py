@@ -54,6 +54,9 @@ class GroupedAdamW(keras.optimizers.Adam):
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         if decay := self.decays[self._get_variable_index(variable)]:
             self.assign(variable, variable * (1 - decay * learning_rate))
+        self.adam_step(gradient, variable, learning_rate)
+
+    def adam_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         super().update_step(gradient, variable, learning_rate)
 
     def get_config(self) -> dict[str, Any]:
@@ -63,12 +66,14 @@ class GroupedAdamW(keras.optimizers.Adam):
         }
 
 
-def make_optimizer(recipe: Recipe, epoch_steps: int | None = None) -> GroupedAdamW:
+def make_optimizer(
+    recipe: Recipe, epoch_steps: int | None = None, kind: type[GroupedAdamW] = GroupedAdamW
+) -> GroupedAdamW:
     """The recipe's optimiser. Without `epoch_steps` there is nothing to schedule, and the rate is constant."""
     rate: Any = float(recipe.learning_rate)
     if recipe.anneal and epoch_steps:
         rate = WarmCosine(rate, recipe.epochs, epoch_steps)
     embedding_decay = recipe.weight_decay if recipe.embedding_decay is None else recipe.embedding_decay
-    return GroupedAdamW(
-        recipe.weight_decay, embedding_decay, learning_rate=rate, global_clipnorm=recipe.clip_norm
+    return kind(
+        recipe.weight_decay, embedding_decay, learning_rate=rate, global_clipnorm=recipe.clip_norm or None
     )

@@ -1,11 +1,16 @@
 """How a network is trained, and how one run of that training behaves."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from numbers import Real
+from os import PathLike
 from typing import Any
 
-from keras_st.errors import InputError, check_count
+from keras_st.errors import InputError, check_choice, check_count
 from keras_st.files import FilePath
+from keras_st.training.course import Course
+
+STRATEGIES = ("single", "mirrored", "multi_worker")
 
 
 @dataclass(frozen=True)
@@ -45,19 +50,41 @@ class Recipe:
             check_count("patience", self.patience)
         for name in ("learning_rate", "weight_decay", "embedding_decay", "clip_norm", "refit"):
             value = getattr(self, name)
-            if value is not None and (not isinstance(value, Real) or value < 0):
+            if value is not None and (not isinstance(value, Real) or not 0 <= float(value) < math.inf):
                 raise InputError(f"{name} must be a number from 0 up, not {value!r}.")
 
 
 @dataclass(frozen=True)
 class Run:
-    """The arguments of `fit` that belong to one run, not to the model."""
+    """The arguments of `fit` that belong to one run, not to the model.
+
+    Its stages share `course`, also through `dataclasses.replace`.
+    """
 
     seed: int = 0
     verbose: int = 1
     strategy: Any = None
     checkpoint: FilePath | None = None
     callbacks: tuple[Any, ...] = ()
+    course: Course = field(default_factory=Course, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         check_count("seed", self.seed, least=0, most=2**31 - 1)
+        if self.strategy is not None and not hasattr(self.strategy, "num_replicas_in_sync"):
+            check_choice("strategy", self.strategy, STRATEGIES)
+        if not isinstance(self.checkpoint, str | PathLike | None):
+            raise InputError(f"checkpoint must be the path of a folder, not {self.checkpoint!r}.")
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether Ctrl-C was pressed. Stages that a usable predictor can do without should then be left out."""
+        return self.course.interrupted()
+
+    @property
+    def is_chief(self) -> bool:
+        """Whether this process writes files: of several workers, only one does."""
+        if self.strategy in (None, "single", "mirrored"):
+            return True
+        from keras_st.training.strategies import find_strategy
+
+        return find_strategy(self.strategy).extended.should_checkpoint
