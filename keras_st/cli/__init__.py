@@ -1,0 +1,26 @@
+"""The `keras-st` command. It turns arguments into calls of the Python API, and holds no logic."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+
+from keras_st.cli.parser import make_parser
+from keras_st.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = vars(make_parser().parse_args(argv))
+    from keras_st.cli import commands
+
+    try:
+        # A reader such as `head` may close the pipe early.
+        with warnings.catch_warnings(), suppress(BrokenPipeError):
+            warnings.showwarning = lambda message, *_: print(f"keras-st: note: {message}", file=sys.stderr)
+            getattr(commands, arguments.pop("command"))(**arguments)
+    except InputError as error:
+        print(f"keras-st: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,158 @@
+"""One function per command. Tables go to standard output, and everything else to standard error."""
+
+import inspect as introspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import keras_st as kst
+from keras_st import zoo
+from keras_st.cli.parser import READING, literal
+from keras_st.data.tables import write_table
+from keras_st.errors import InputError
+from keras_st.files import check_writable
+from keras_st.tasks.settings import Settings
+
+READERS = {"demand": "read_demand", "next_place": "read_visits", "travel_time": "read_routes"}
+NAIVE = {"demand": "the time-of-week mean", "next_place": "counting visits", "travel_time": "mean link times"}
+
+
+def demo(out: str = "demo", **options: Any) -> None:
+    from keras_st.data.demand.sample import START, sample_trips
+
+    trips = Path(out, "synthetic_trips.csv")
+    write_table(sample_trips(), trips)
+    _say(f"Wrote four weeks of a synthetic city to {trips}. Its last four days are held out for scoring.")
+    files = {"out": Path(out, "dmvst.kst"), "forecast": Path(out, "forecast.csv")}
+    fit("dmvst", [trips], until=START + pd.Timedelta(days=24), horizon=2, level=90, **files, **options)
+
+
+def models() -> None:
+    table = kst.list_models()
+    print(table.assign(presets=table["presets"].str.join(", ")).to_string(index=False))
+
+
+def inspect(data: list[str], **options: Any) -> None:
+    from keras_st.data.inspect import inspect_file
+
+    print(inspect_file(_source(data), **_reader_options(options)))
+
+
+def fit(
+    model: str, data: list[Any], out: Any = None, until: Any = None, forecast: Any = None, **options: Any
+) -> None:
+    settings = Settings(model)
+    reading = _reader_options(options)
+    asking = {name: options.pop(name) for name in ("horizon", "level") if name in options}
+    if forecast and settings.row.task == "travel_time":
+        raise InputError(
+            "A travel-time model needs routes to time. Use 'keras-st predict --requests' after the fit."
+        )
+    check_writable(out := out or f"{model}.kst")
+    records = _read(settings.row.task, data, reading)
+    if "source" in options:
+        shared = {name: reading[name] for name in ("step", "cell_size") if name in reading}
+        options["source"] = _read(settings.row.task, [options["source"]], shared)
+    train = records if until is None else records.until(until)
+    predictor = kst.fit(model, train, **_model_options(options))
+    predictor.save(out)
+    _say(f"Saved {out}")
+    if len(train) < len(records):
+        naive = kst.fit(settings.task.naive, train, verbose=0)
+        _show(pd.DataFrame({each.card.name: each.evaluate(records).metrics for each in (predictor, naive)}).T)
+        _say(f"Scored from {until} on, beside the naive baseline: {NAIVE[settings.row.task]}.")
+    if forecast:
+        write_table(_call(predictor.predict, records, **asking), forecast)
+        _say(f"Saved {forecast}")
+
+
+def update(saved: str, data: list[str], out: str, **options: Any) -> None:
+    check_writable(out)
+    predictor, records = _open(saved, data, options)
+    predictor.update(records, **options).save(out)
+    _say(f"Saved {out}")
+
+
+def predict(saved: str, data: list[str], out: str | None = None, **options: Any) -> None:
+    predictor, records = _open(saved, data, options)
+    if "weather_forecast" in options:
+        options["weather"] = options.pop("weather_forecast")
+    write_table(_call(predictor.predict, records, **options), out)
+
+
+def evaluate(
+    saved: str, data: list[str], by: str | None = None, out: str | None = None, **options: Any
+) -> None:
+    predictor, records = _open(saved, data, options)
+    result = _call(predictor.evaluate, records, **options)
+    _show(result.by(by) if by else pd.DataFrame(result.metrics, [predictor.card.name]))
+    if out:
+        write_table(result.frame, out)
+
+
+def compare(models: str, data: list[str], out: str | None = None, **options: Any) -> None:
+    names = [name.strip() for name in models.split(",")]
+    records = _read(zoo.find(names[0]).task, data, _reader_options(options))
+    _show(table := kst.compare(names, records, **_model_options(options)))
+    if out:
+        write_table(table.reset_index(), out)
+
+
+def export(saved: str, folder: str) -> None:
+    print(kst.load(saved).export(folder))
+
+
+def serve(root: str, **address: Any) -> None:
+    zoo.resolve("serving.server:serve")(root, **address)
+
+
+def _open(saved: str, data: list[str], options: dict[str, Any]) -> tuple[Any, Any]:
+    """A saved predictor, and the data read on its regions unless other regions are named."""
+    predictor, reading = kst.load(saved), _reader_options(options)
+    if predictor.card.task == "demand" and not reading.keys() & {"regions", "bounds", "shape", "cell_size"}:
+        reading["like"] = predictor
+    return predictor, _read(predictor.card.task, data, reading)
+
+
+def _read(task: str, data: list[Any], reading: dict[str, Any]) -> Any:
+    records = _call(getattr(kst, READERS[task]), _source(data), **reading)
+    _say(f"{records}\n{records.report}")
+    return records
+
+
+def _source(data: list[Any]) -> Any:
+    return data[0] if len(data) == 1 else data
+
+
+def _reader_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the reader's arguments out of `options`."""
+    reading = {name: options.pop(name) for flag in READING if (name := flag.replace("-", "_")) in options}
+    if "column" in reading:
+        reading["columns"] = {role: column or None for role, column in reading.pop("column")}
+    return {name: literal(value) for name, value in reading.pop("read", ())} | reading
+
+
+def _model_options(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: literal(value) for name, value in options.pop("set", ())} | options
+
+
+def _call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Flags serve three tasks, so one that this task's function lacks, or needs, is the user's error."""
+    try:
+        introspect.signature(function).bind(*arguments, **options)
+    except TypeError as error:
+        raise InputError(f"For this model, {function.__name__} {error}. See --help.") from error
+    return function(*arguments, **options)
+
+
+def _show(table: pd.DataFrame) -> None:
+    print(
+        table.to_string(float_format=lambda value: f"{value:.0f}" if value.is_integer() else f"{value:.3f}")
+    )
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)

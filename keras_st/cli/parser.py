@@ -1,0 +1,147 @@
+"""The commands and their flags. A flag that is not given is not passed on, so defaults stand once."""
+
+import argparse
+import ast
+from typing import Any
+
+from keras_st import __version__
+
+Flags = dict[str, dict[str, Any]]
+
+
+def literal(text: str) -> Any:
+    """A number, list, True, False or None as Python spells it; anything else stays text."""
+    try:
+        return ast.literal_eval({"true": "True", "false": "False", "none": "None"}.get(text, text))
+    except (ValueError, SyntaxError):
+        return text
+
+
+def pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name.replace("-", "_"), value
+
+
+def pairs(description: str) -> dict[str, Any]:
+    return {"help": description, "type": pair, "action": "append", "metavar": "NAME=VALUE"}
+
+
+READING: Flags = {
+    "column": pairs("the column that plays a role, such as time=pickup_at"),
+    "timezone": {"help": "the city's zone, such as America/New_York"},
+    "encoding": {"help": "of text files, if not UTF-8"},
+    "dayfirst": {"help": "01/02/2024 is in February", "action": argparse.BooleanOptionalAction},
+    "step": {"help": "demand: the length of a step (30min)"},
+    "cell-size": {"help": "demand: a cell's side in metres (700)", "type": float},
+    "shape": {"help": "demand: the grid", "type": int, "nargs": 2, "metavar": ("ROWS", "COLS")},
+    "bounds": {"help": "demand: in degrees", "type": float, "nargs": 4, "metavar": ("W", "S", "E", "N")},
+    "regions": {"help": "demand: a file of zones or stations, or 'stations'"},
+    "weather": {"help": "demand: a file of weather readings"},
+    "holidays": {"help": "demand: a country code, such as US"},
+    "links": {"help": "travel time: the link table"},
+    "trips": {"help": "travel time: the table of each trip's driver"},
+    "network": {"help": "travel time: an OpenStreetMap file to match GPS to"},
+    "read": pairs("any other argument of the reader, such as start=2024-01-01"),
+}
+RUNNING: Flags = {
+    "epochs": {"help": "passes over the data", "type": int},
+    "seed": {"help": "the same seed gives the same result", "type": int},
+    "quiet": {"help": "hide the progress bar", "action": "store_const", "const": 0, "dest": "verbose"},
+}
+FITTING: Flags = RUNNING | {
+    "preset": {"help": "default or paper"},
+    "validation": {"help": "a share of the data, or the time validation starts", "type": literal},
+    "strategy": {"help": "single, mirrored or multi_worker"},
+    "set": pairs("any option of the model or its training, such as lstm_units=64"),
+}
+AHEAD: Flags = {
+    "horizon": {"help": "demand: the steps to forecast", "type": int},
+    "level": {"help": "add an interval that holds this percentage of outcomes", "type": float},
+}
+SCORING: Flags = AHEAD | {
+    "every": {"help": "demand: the time between forecast origins, such as 1D"},
+    "min-actual": {"help": "demand: the least actual that counts in MAPE", "type": float},
+    "targets": {"help": "next place: a boolean column that marks the targets"},
+}
+TABLE: Flags = {"out": {"help": "a .csv or .parquet file to write, in place of standard output"}}
+SAVED: Flags = {"out": {"help": "the .kst file to write", "required": True}}
+
+POSITIONALS: Flags = {
+    "model": {"help": "a name from 'keras-st models'"},
+    "models": {"help": "names joined by commas, such as ha,dmvst"},
+    "saved": {"help": "a .kst file", "metavar": "predictor"},
+    "data": {"help": "one or more files, or a glob", "nargs": "+"},
+    "folder": {"help": "the folder that holds the numbered versions"},
+    "root": {"help": "the folder that holds one folder per model", "metavar": "folder"},
+}
+COMMANDS: dict[str, tuple[str, list[str], Flags]] = {
+    "demo": ("fit, score and forecast a synthetic city", [], RUNNING | {"out": {"help": "a folder (demo)"}}),
+    "models": ("list the models", [], {}),
+    "inspect": ("show how a file would be read", ["data"], {}),
+    "fit": (
+        "train a model and save its predictor",
+        ["model", "data"],
+        {"out": {"help": "the .kst file to write (MODEL.kst)"}}
+        | {"until": {"help": "train on the data before this time, and score the rest"}}
+        | {"forecast": {"help": "also write the forecast after the data's end to this file"}}
+        | AHEAD
+        | FITTING
+        | {"source": {"help": "demand: another city's file to learn from, read on a grid of its own"}}
+        | {"checkpoint": {"help": "a folder to keep the fit's state in, and resume from"}},
+    ),
+    "update": ("train a predictor on with new data", ["saved", "data"], SAVED | RUNNING),
+    "predict": (
+        "predict what follows the data",
+        ["saved", "data"],
+        TABLE
+        | AHEAD
+        | {"weather-forecast": {"help": "demand: a file of forecast weather"}}
+        | {"top-k": {"help": "next place: how many places to rank", "type": int}}
+        | {"requests": {"help": "travel time: a file of departures and routes"}},
+    ),
+    "evaluate": (
+        "score a predictor on data that it has not seen",
+        ["saved", "data"],
+        {"since": {"help": "the first target; by default, where the fitted data ends"}}
+        | SCORING
+        | {"by": {"help": "break the score down, such as by hour, weekday or region"}}
+        | {"out": {"help": "a .csv or .parquet file for every target's row"}},
+    ),
+    "compare": (
+        "fit and score several models on the same targets",
+        ["models", "data"],
+        {"since": {"help": "the first target", "required": True}}
+        | {"seeds": {"help": "how many seeds to average over", "type": int}}
+        | {"folds": {"help": "how many rolling origins", "type": int}}
+        | TABLE
+        | SCORING
+        | FITTING,
+    ),
+    "export": ("write a predictor as the next SavedModel version", ["saved", "folder"], {}),
+    "serve": (
+        "answer TF Serving's REST calls",
+        ["root"],
+        {"host": {"help": "the address to listen on (127.0.0.1)"}, "port": {"help": "(8501)", "type": int}},
+    ),
+}
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("keras-st", description="Demand, next-place and travel-time models.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="command")
+    for name, (summary, positionals, flags) in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=summary, argument_default=argparse.SUPPRESS
+        )
+        for positional in positionals:
+            command.add_argument(positional, **POSITIONALS[positional])
+        for flag, settings in flags.items():
+            command.add_argument(f"--{flag}", **settings)
+        if "data" in positionals:
+            reading = command.add_argument_group("reading the data")
+            for flag, settings in READING.items():
+                reading.add_argument(f"--{flag}", **settings)
+    return parser
