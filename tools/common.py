@@ -50,3 +50,13 @@ def seconds(work, repeats=5):
         work()
         times.append(time.perf_counter() - start)
     return float(np.median(times))
+
+
+def epoch_seconds(fit, epochs=3):
+    """The median time of an epoch after the first, which traces. `fit` takes `epochs` and `callbacks`."""
+    from keras_st.backend import keras
+
+    ends = []
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    fit(epochs=epochs, callbacks=[clock])
+    return float(np.median(np.diff(ends[:epochs])))

@@ -1,0 +1,68 @@
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+import keras_st as kst
+from keras_st.data.demand.sample import sample_demand
+
+
+@pytest.fixture
+def saved(tmp_path):
+    kst.fit("ha", sample_demand(8, (2, 2))).save(path := tmp_path / "ha.kst")
+    return path
+
+
+def rewritten(path, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    change(members)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+def test_a_failed_save_keeps_the_old_file_and_leaves_nothing(saved):
+    before, predictor = saved.read_bytes(), kst.load(saved)
+    predictor.memory["unwritable"] = np.array([object()])
+    with pytest.raises(ValueError, match="allow_pickle"):
+        predictor.save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_damaged_file_is_refused_or_unharmed(saved, seed):
+    expected, rng = kst.load(saved), np.random.default_rng(seed)
+    content = bytearray(saved.read_bytes())
+    content[rng.integers(len(content))] ^= 0xFF
+    saved.write_bytes(content[: rng.integers(len(content))] if seed % 2 else content)
+    try:
+        np.testing.assert_array_equal(kst.load(saved).estimator.means, expected.estimator.means)
+    except kst.InputError as error:
+        assert "damaged" in str(error)
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    def bump(members):
+        members["predictor.json"] = json.dumps(json.loads(members["predictor.json"]) | {"format_version": 99})
+
+    with pytest.raises(kst.InputError, match=r"format 99.*Upgrade"):
+        kst.load(rewritten(saved, bump))
+
+
+def test_a_pickled_array_is_not_loaded(saved, tmp_path):
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    with pytest.raises(kst.InputError, match="damaged"):
+        kst.load(
+            rewritten(
+                saved, lambda members: members.update({"means.npy": (tmp_path / "objects.npy").read_bytes()})
+            )
+        )
+
+
+def test_a_missing_file_is_named():
+    with pytest.raises(kst.InputError, match=r"Cannot open nowhere\.kst"):
+        kst.load("nowhere.kst")
