@@ -92,6 +92,8 @@ class Protocol:
         for start, end in pairwise([*self.origins, None]):
             started = time.perf_counter()
             predictor = api.fit(name, self.data.until(start), **options)
+            if predictor.card.interrupted:
+                raise KeyboardInterrupt
             seconds += time.perf_counter() - started
             results.append(
                 predictor.evaluate(self.data.until(end) if end else self.data, start, **self.scoring)

@@ -104,7 +104,8 @@ import keras_st as kst
 from keras_st.zoo import ZOO
 for name in ("dmvst", "stdaan", "deepmove", "ctle", "dueta"):
     case = import_module(f"tests.conformance.cases.{ZOO[name].task}").CASE
-    predictor = kst.fit(name, case.data.until(case.since), validation=0, verbose=0, **case.options(name, "default"))
+    options = case.options(name, "default")
+    predictor = kst.fit(name, case.data.until(case.since), validation=0, verbose=0, **options)
     case.assert_agree(predictor.evaluate(case.data, case.since).frame, case.predict(predictor))
 """,
         KERAS_BACKEND="jax",

@@ -123,18 +123,21 @@ class Job:
         if self.previous:
             card = self.previous.card
             card = replace(card, period=(min(start, card.period[0]), max(end, card.period[1])))
-        card = replace(card, history=[*card.history, *self.history])
-        return settings.task.predictor_type(card, self.profile.schema, estimator, self.profile.memory)
+        card = replace(card, history=[*card.history, *self.history], interrupted=self.run.interrupted)
+        chief = self.run.is_chief and (not self.previous or self.previous.chief)
+        return settings.task.predictor_type(
+            card, self.profile.schema, estimator, self.profile.memory, chief=chief
+        )
 
     def finish(self) -> Predictor:
         """Fit, calibrate on the held-out units, then learn from those too if the recipe refits."""
-        predictor = self.fit()
-        if self.held_out.any():
+        with self.run.course.interruptible():
+            predictor = self.fit()
+            if not self.held_out.any():
+                return predictor
             predictor.card = replace(predictor.card, calibration=predictor.calibrate(self))
-            recipe = self.settings.recipe
-            if epochs := round(recipe.refit * recipe.epochs):
-                return self.after(predictor, epochs).fit()
-        return predictor
+            epochs = round(self.settings.recipe.refit * self.settings.recipe.epochs)
+            return self.after(predictor, epochs).fit() if epochs and not self.run.interrupted else predictor
 
     def after(self, previous: Predictor, epochs: int | None = None) -> Self:
         """The job that trains on from `previous`, with nothing held out."""

@@ -38,6 +38,7 @@ class Card:
         period: The start and end of the data that it has seen.
         history: Each epoch's stage and logs.
         calibration: The validation errors that its intervals come from.
+        interrupted: Whether Ctrl-C cut its training short.
     """
 
     task: str
@@ -47,6 +48,7 @@ class Card:
     period: tuple[pd.Timestamp, pd.Timestamp]
     history: list[dict[str, Any]] = field(default_factory=list)
     calibration: Any = None
+    interrupted: bool = False
 
 
 @dataclass(eq=False, repr=False)
@@ -62,6 +64,7 @@ class Predictor(ABC):
         estimator: Maps a batch of inputs to outputs.
         memory: Statistics of the training data that `update` adds to.
         server: Answers `(request, signature)` in the estimator's place, for a client.
+        chief: False on all but one worker of a multi-worker fit; `save` and `export` then write nothing.
     """
 
     schema_type: ClassVar[Any]
@@ -73,6 +76,7 @@ class Predictor(ABC):
     estimator: Estimator
     memory: Arrays = field(default_factory=dict)
     server: Callable[[Arrays, str], Arrays] | None = None
+    chief: bool = True
 
     @abstractmethod
     def predict(self, data: Any, *args: Any, **options: Any) -> pd.DataFrame: ...
@@ -118,7 +122,8 @@ class Predictor(ABC):
 
     def save(self, path: FilePath) -> None:
         """Write a `.kst` file, which holds no code. An existing one is replaced whole or not at all."""
-        zoo.resolve("tasks.storage:save")(self, path)
+        if self.chief:
+            zoo.resolve("tasks.storage:save")(self, path)
 
     def export(self, path: FilePath) -> Path:
         """Write a SavedModel for TF Serving as the next numbered version in `path`, and return its folder."""

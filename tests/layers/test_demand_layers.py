@@ -52,10 +52,8 @@ def test_a_patch_is_centred_and_zero_past_the_border():
 
 
 def test_calendar_by_hand():
-    friday, saturday, holiday = minutes = to_minutes(
-        ["2024-03-08T06:00", "2024-03-09T12:00", "2024-03-11T00:00"]
-    )
-    features = Calendar(1, [int(holiday) // 1440])(minutes)
+    minutes = to_minutes(["2024-03-08T06:00", "2024-03-09T12:00", "2024-03-11T00:00"])
+    features = Calendar(1, [int(minutes[2]) // 1440])(minutes)
     np.testing.assert_allclose(features, [[1, 0, 0, 0], [0, -1, 1, 0], [0, 1, 1, 1]], atol=1e-6)
 
 
