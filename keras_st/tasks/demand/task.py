@@ -49,6 +49,13 @@ class DemandTask(Task):
 
         return [keras.metrics.RootMeanSquaredError("rmse")]
 
+    def train(self, job: "Job") -> Any:
+        if job.source is None:
+            return job.train()
+        from keras_st.tasks.demand.transfer import pretrain_then_tune
+
+        return pretrain_then_tune(job)
+
     def split(self, data: Demand, validation: float | Moment | None) -> np.ndarray:
         """The last known steps or, by default with under a week of data, blocks spread through it."""
         if validation is None and data.observed.sum() * data.step < pd.Timedelta(days=7):
