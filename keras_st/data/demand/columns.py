@@ -2,7 +2,7 @@
 
 from keras_st.data.tables import LAT, LON, TIME, Role
 
-WHEN = "(date)?time(stamp)?|at|ts|dt|on"
+WHEN = "(date)?time(stamp)?(ms)?|at|ts|dt|on"
 PLACE = "(station|location|zone|region|area|dock|kiosk|stop|cell|hub|taz|hex|h3)"
 KEY = "(id|code|number|no|index)"
 TRIPS = "(trip|ride|pickup|order|request|rental|departure|booking)s?"
@@ -37,7 +37,9 @@ _START = _end_roles(
     "pickup|start|started|starting|origin|departure|checkout", "pu|from|begin|source|o", "대여|开始|上车"
 )
 _END = _end_roles(
-    "dropoff|ended|ending|destination|arrival|return", "end|stop|do|to|dest|finish|d", "반납|结束|下车"
+    "dropoff|localend|rentalend|ended|ending|destination|arrival|return",
+    "end|stop|do|to|dest|finish|d",
+    "반납|结束|下车",
 )
 
 ROLES = {
@@ -73,9 +75,7 @@ ROLES = {
 }
 
 REGION_ROLES = {
-    "region_id": Role(
-        "id", f"{PLACE}{KEY}|대여소id", "id|geoid", f"{PLACE}|{KEY}", f"{PLACE}?name", "objectid|fid"
-    ),
+    "region_id": Role("id", f"{PLACE}{KEY}|대여소id", "id|geoid", f"{PLACE}|{KEY}", f"{PLACE}?name"),
     "region_lat": Role("lat", f"({PLACE}|centroid)?({LAT})"),
     "region_lon": Role("lon", f"({PLACE}|centroid)?({LON})"),
     "region_geometry": Role("other", "(the)?geom(etry)?|wkt|(multi)?polygon"),

@@ -25,11 +25,11 @@ class Trips:
     def __init__(self, table: Table, roles: Collection[str], counts: Sequence[str]) -> None:
         self.engine, self.roles, self.counts = table.engine, roles, counts
         self.ends = ["", "end_"] if "end_time" in roles else [""]
-        rows = table.select(roles)
+        parts = table.select(roles)
         self.engine.bound_memory()
-        self.engine.run(
-            f"CREATE OR REPLACE TEMP TABLE parsed AS SELECT {', '.join(self._fields())} FROM ({rows})"
-        )
+        for number, rows in enumerate(parts):
+            into = "INSERT INTO parsed" if number else "CREATE TEMP TABLE parsed AS"
+            self.engine.run(f"{into} SELECT {', '.join(self._fields())} FROM ({rows})")
         self.read, ragged, timed = self.engine.row(
             "SELECT count(*), count(*) FILTER (ragged), count(minute) FROM parsed"
         )

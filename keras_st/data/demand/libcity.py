@@ -38,7 +38,7 @@ def find_libcity(source: Source) -> LibCity | None:
     with readable(str(path)):
         config = folder / "config.json"
         info = json.loads(config.read_bytes()).get("info", {}) if config.exists() else {}
-        files = [file for file in files if file.stem in np.atleast_1d(info.get("data_files"))] or files
+        files = [file for file in files if file.stem in np.atleast_1d(info.get("data_files", ""))] or files
         files = [file for file in files if file.suffix == ".grid"] or files
         properties = [name for name in pd.read_csv(files[0], nrows=0) if name not in FIXED]
         channels = np.atleast_1d(info.get("data_col") or properties).tolist()
@@ -69,7 +69,7 @@ def oriented_cells(cells: pd.DataFrame) -> tuple[np.ndarray, Bounds | None]:
     slopes = cells[["row_id", "column_id", "lat", "lon"]].cov().iloc[:2, 2:].fillna(0).to_numpy()
     if np.abs(slopes[::-1]).trace() > np.abs(slopes).trace():
         keys, slopes = keys.T, slopes[::-1]
-    keys = np.flip(keys, np.flatnonzero(slopes.diagonal() < 0))
+    keys = np.flip(keys, tuple(np.flatnonzero(slopes.diagonal() < 0).tolist()))
     west, south = cells[["west", "south"]].min().tolist()
     east, north = cells[["east", "north"]].max().tolist()
     return keys, (west, south, east, north) if (cells["west"] < cells["east"]).all() else None

@@ -70,7 +70,7 @@ class Timeline:
         typical = np.quantile(days, 0.5, weights=days, method="inverted_cdf")
         return days[days >= max(typical / 100, min(typical / 25, 30))]
 
-    def usual(self, days: Sequence[int]) -> np.ndarray:
+    def usual(self, days: np.ndarray | pd.Index) -> np.ndarray:
         """The mean rows in each minute of the day, over `days`."""
         chosen = np.isin(self.minutes // DAY_MINUTES, days)
         return np.bincount(self.minutes[chosen] % DAY_MINUTES, self.rows[chosen], DAY_MINUTES) / len(days)

@@ -78,6 +78,7 @@ def read_demand(
     gridded = {"cell_size": cell_size, "shape": shape, "bounds": bounds}
     fixed = _like(like, length, gridded | {"regions": regions})
     if fixed:
+        _refuse_with("like", {"timezone": timezone if fixed.timezone not in (None, timezone) else None})
         length, timezone, holidays = fixed.step, timezone or fixed.timezone, holidays or fixed.holidays
     holidays = None if holidays is None else check_holidays(holidays)
     bounds = None if bounds is None else check_bounds(bounds)

@@ -34,7 +34,8 @@ def read_regions(source: Source, columns: Columns, encoding: str | None) -> pd.D
             "Name the id with columns={'region_id': ...}."
         )
     if "id" not in table:
-        table["id"] = range(len(table))
+        # Bare numbers would match the trips' own ids by accident.
+        table["id"] = [f"region_{number}" for number in range(len(table))]
     table = table.dropna(subset="id")
     if "geometry" in table:
         regions = _from_shapes(table, crs)
@@ -68,7 +69,7 @@ def _read_map(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str | Non
 
 def _from_shapes(table: pd.DataFrame, crs: Any) -> pd.DataFrame:
     shapely = require("shapely", "geo")
-    parsers = {str: shapely.from_wkt, bytes: shapely.from_wkb}
+    parsers: dict[type, Any] = {str: shapely.from_wkt, bytes: shapely.from_wkb}
     with readable("The geometry in regions="):
         parsed = [
             None if pd.isna(s) else parsers.get(type(s), lambda same: same)(s) for s in table["geometry"]

@@ -32,6 +32,8 @@ def count_table(table: Table, plan: Plan, timing: Timing, channels: dict[str, st
     roles = plan.roles(table, key, dropoffs=not counts and (not like or "dropoffs" in like.channels))
     roles += [*counts] or [role for role in ("trip_id", "user") if table.any_has(role)]
     trips = Trips(table, roles, list(counts))
+    if like and like.timezone is None and table.timezone == "UTC":
+        raise InputError("The times are in UTC, but like= is on a local clock. Name its zone with timezone=.")
 
     timeline, edges = trips.timeline(), timing.edges(table.timezone)
     run = dense_run(timeline, *edges)
@@ -47,6 +49,8 @@ def count_table(table: Table, plan: Plan, timing: Timing, channels: dict[str, st
         check_not_counts(table, run, values)
 
     notes = [*table.notes, *period.notes]
+    if itemised and not counts and table.has("count"):
+        notes.append("Each row is one trip. To add up a column instead, name it with columns={'count': ...}.")
     if lost := +trips.dropped_ends:
         notes.append(f"Drop-offs left out: {'; '.join(f'{n:,} {why}' for why, n in lost.items())}.")
     if counts and key != "position" and trips.has_repeated_keys():

@@ -5,6 +5,7 @@ import codecs
 import csv
 import glob
 import gzip
+import io
 import lzma
 import os
 import re
@@ -14,15 +15,14 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from keras_st.errors import InputError
 
-Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 PARQUET = (".parquet", ".parq", ".pq")
@@ -30,6 +30,7 @@ EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 IN_FOLDERS = (".csv", ".tsv", ".zip", *PARQUET, *EXCEL, *OPENERS)
 SEPARATORS = ",;\t|"
 HEAD_LINES = 50
+LONGEST_ROW = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -123,19 +124,28 @@ def text_layout(
     path: Path, label: str, known: Callable[[Sequence[str]], int], names: Sequence[str] | None
 ) -> TextLayout:
     """Find the header, under any titles: the line where `known` recognises most columns."""
-    with readable(label), _open_text(path, None) as text:
-        lines = [line.rstrip("\n") for line in islice(text, HEAD_LINES)]
-    if any("\0" in line for line in lines):
+    with readable(label), _open_text(path, None) as file:
+        text = file.read(LONGEST_ROW)
+    lines = text.split("\n", HEAD_LINES)[:HEAD_LINES]
+    if "\0" in "".join(lines):
         raise not_text(label, None)
     cells = [[cell for cell in re.split(f"[{SEPARATORS}]", line) if cell.strip()] for line in lines]
     if not any(cells):
         raise InputError(f"{label} is empty.")
     at = max(range(len(lines)), key=lambda i: (known(cells[i]), min(len(cells[i]), 3)))
     with readable(label):
-        separator = csv.Sniffer().sniff(lines[at], SEPARATORS).delimiter if len(cells[at]) > 1 else ","
-    header = [cell.strip() for cell in next(csv.reader([lines[at]], delimiter=separator))]
+        splits = {mark: next(csv.reader([lines[at]], delimiter=mark)) for mark in SEPARATORS}
+        separator = max(splits, key=lambda mark: (known(splits[mark]), len(splits[mark])))
+        # DuckDB refuses a longer row, but takes the rest of a short file as the open quote's cell.
+        if len(text) < LONGEST_ROW and text.count('"') % 2:
+            *_, last = csv.reader(io.StringIO(f"{text}\nend"), delimiter=separator)
+            if last != ["end"]:
+                raise InputError(
+                    f"{label} opens a quote and never closes it, at {last[-1][:30]!r}. Remove it."
+                )
+    header = [cell.strip() for cell in splits[separator]]
     if names is not None and not known(header):
         return TextLayout(list(names), separator, 0)
-    while not header[-1]:
+    while len(header) > 1 and not header[-1]:
         header.pop()
     return TextLayout(header, separator, at + 1)

@@ -1,6 +1,8 @@
-"""A source's rows as one SQL query of typed roles."""
+"""A source's rows as SQL queries of typed roles."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import Self
 
 import pandas as pd
@@ -27,8 +29,8 @@ class Table:
     """An open source. Each file is matched to the roles by itself, so layouts may differ between files.
 
         with Table(source, roles) as table:
-            rows = table.select(["time", "lat", "lon"])
-            table.engine.frame(f"SELECT count(*) FROM ({rows})")
+            for rows in table.select(["time", "lat", "lon"]):
+                table.engine.frame(f"SELECT count(*) FROM ({rows})")
 
     Attributes:
         parts: The files, sheets or DataFrame.
@@ -100,13 +102,13 @@ class Table:
             f"Its columns are: {some(part.header, 40)}. Name yours with columns={{{mend}}}."
         )
 
-    def select(self, roles: Collection[str]) -> str:
-        """SQL for the typed `roles`, and `ragged`: true where a row has more fields than the header.
+    def select(self, roles: Collection[str]) -> list[str]:
+        """For each part, SQL for the typed `roles` and `ragged`: whether a row has too many fields.
 
         Ids are text. Every role of a ragged row is missing, since its values may have shifted.
         """
         names = ", ".join(f'"{role}"' for role in [*roles, "ragged"])
-        return " UNION ALL ".join(f"SELECT {names} FROM ({sql})" for sql, _ in self.typed(roles))
+        return [f"SELECT {names} FROM ({sql})" for sql, _ in self.typed(roles)]
 
     def typed(self, roles: Collection[str]) -> list[tuple[str, Positions]]:
         """For each part, SQL that adds the roles to its columns, and the positions they came from."""
@@ -123,7 +125,7 @@ class Table:
             for role, positions in found.items():
                 self.columns.setdefault(role, " + ".join(part.header[i] for i in positions))
             sql = {role: self._sql(part, role, found) for role in found if role not in clocks}
-            sql |= {role: column.sql(self.timezone, bool(self._dayfirst)) for role, column in clocks.items()}
+            sql |= {role: column.sql(self.timezone, self._dayfirst) for role, column in clocks.items()}
             # Two layers, so that each value is parsed once however often its check names it.
             parsed = "".join(f', {sql.get(role, "NULL")} AS "raw {role}"' for role in roles)
             checked = "".join(
@@ -150,10 +152,14 @@ class Table:
                     self.notes.append(f"Skipped {part.label}, which has other columns.")
         return parts
 
+    @cached_property
+    def _any_name(self) -> re.Pattern[str]:
+        given = [re.escape(plain_name(name)) for names in self.named.values() for name in as_names(names)]
+        usual = [name.pattern for role in self.roles.values() for name in role.names]
+        return re.compile("|".join(usual + given))
+
     def _known(self, header: Sequence[str]) -> int:
-        named = {plain_name(name) for names in self.named.values() for name in as_names(names)}
-        found = sum(bool(role.candidates(header)) for role in self.roles.values())
-        return found + len(named & set(map(plain_name, header)))
+        return sum(bool(name and self._any_name.fullmatch(name)) for name in set(map(plain_name, header)))
 
     def _wanted(self, header: list[str]) -> set[int]:
         candidates = find_candidates(header, self.roles, self.named, "The DataFrame")

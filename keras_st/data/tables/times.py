@@ -98,7 +98,7 @@ class TimeColumn:
         named = "utc" in plain_name(self.part.header[self.positions[0]])
         return "UTC" if (named or 10 * sum(stamped) > 9 * len(stamped)) and not self.as_written else None
 
-    def sql(self, timezone: str | None, dayfirst: bool) -> str:
+    def sql(self, timezone: str | None, dayfirst: bool | None) -> str:
         """The local time. With no `timezone`, a stamp with an offset keeps the clock it was written in."""
         column, zone = f"c{self.positions[0]}", self.part.engine.bind(timezone)
 
@@ -126,7 +126,7 @@ class TimeColumn:
         quick = [naive(sql) for sql in self._quick_sql(dayfirst)]
         return f"coalesce({', '.join([*quick, epoch if self.as_written else local(epoch), spelt, serial])})"
 
-    def _quick_sql(self, dayfirst: bool) -> list[str]:
+    def _quick_sql(self, dayfirst: bool | None) -> list[str]:
         """The first row's own format, tried first because it is many times quicker than the rest."""
         order = "%d/%m/%Y" if dayfirst else "%m/%d/%Y"
         dates = ["%Y-%m-%d", "%Y/%m/%d", order, order.replace("/", "."), order.replace("/", "-")]
@@ -140,7 +140,7 @@ class TimeColumn:
         return []
 
 
-def _written_sql(text: str, dayfirst: bool) -> str:
+def _written_sql(text: str, dayfirst: bool | None) -> str:
     """The clock as written, in any spelling, once the zone, weekday and punctuation are gone."""
     bare = f"regexp_replace(upper(trim({text})), '{ZONE}', '\\1\\3')"
     for pattern, replacement in (
@@ -153,7 +153,8 @@ def _written_sql(text: str, dayfirst: bool) -> str:
     ):
         bare = f"regexp_replace({bare}, '{pattern}', '{replacement}', 'g')"
     order = "%d %m" if dayfirst else "%m %d"
-    dates = (f"{order} %y", f"{order} %Y", "%Y %m %d", *NAMED_MONTHS)
+    numbered = [] if dayfirst is None else [f"{order} %y", f"{order} %Y"]
+    dates = (*numbered, "%Y %m %d", *NAMED_MONTHS)
     formats = [date + clock.replace(".", " ") for date, clock in product(dates, CLOCKS)]
     formats += ["%b %d %H:%M:%S %Y", *COMPACT]
     # Digits alone are a time only at the lengths of the compact formats, and in a likely century.
@@ -182,50 +183,50 @@ def _epoch_sql(number: str) -> str:
     return f"make_timestamp((CASE {units} END)::BIGINT)"
 
 
-def settle_dayfirst(columns: Sequence[TimeColumn]) -> bool:
-    """Whether 01/02/2024 is in February, as the data itself shows.
+def settle_dayfirst(columns: Sequence[TimeColumn]) -> bool | None:
+    """Whether 01/02/2024 is in February, as the data itself shows. None if it has no such dates.
 
     A day above 12 shows it. So do records that run on through midnight in one reading, and would stop
     for a month each night in the other.
     """
     unclear = [c for c in columns if not c.typed and any(re.match(DAY_OR_MONTH, v) for v in c.sample)]
     if not unclear:
-        return False
-    for heads_only in (True, False):
-        dates = _leading_numbers(unclear, heads_only)
-        day_first, month_first = dates[dates["a"] > 12], dates[dates["b"] > 12]
-        if len(day_first) and len(month_first):
-            raise InputError(
-                f"{unclear[0].part.label} has both {day_first['text'].iloc[0]!r} and "
-                f"{month_first['text'].iloc[0]!r}. Write them one way, or pass dayfirst=."
-            )
-        if len(day_first) or len(month_first):
-            return bool(len(day_first))
-    differing = dates[dates["a"] != dates["b"]]
-    running = [_runs_on(unclear, dayfirst) for dayfirst in (False, True)]
-    if len(differing) and running[0] == running[1]:
+        return None
+    engine, label = unclear[0].part.engine, unclear[0].part.label
+    hourly = [
+        engine.frame(f"SELECT min({c.text}) AS text FROM {c.part.scan} GROUP BY split_part({c.text}, ':', 1)")
+        for c in unclear
+    ]
+    texts = pd.concat(hourly)["text"].astype("str").sort_values(ignore_index=True)
+    first, second, year = (number.astype(float) for _, number in texts.str.extract(DAY_OR_MONTH).items())
+    if first.min() > 12 and year.max() < 100 and year.nunique() > first.nunique():
         raise InputError(
-            f"{unclear[0].part.label} has dates such as {differing['text'].iloc[0]!r}, and none shows if "
-            "the day or the month comes first. Pass dayfirst=True or dayfirst=False."
+            f"{label} has dates such as {texts[year.notna()].iloc[0]!r}, which may begin with the year. "
+            "Write the year in full; or, if it comes last, pass dayfirst=True or dayfirst=False."
         )
-    return running[1]
+    day_first = texts[first.between(13, 31) & second.between(1, 12)]
+    month_first = texts[second.between(13, 31) & first.between(1, 12)]
+    if len(day_first) and len(month_first):
+        raise InputError(
+            f"{label} has both {day_first.iloc[0]!r} and {month_first.iloc[0]!r}. "
+            "Write its dates one way, or say which is right with dayfirst=."
+        )
+    differing = texts[year.notna() & (first != second)]
+    if len(day_first) or len(month_first) or differing.empty:
+        return bool(len(day_first))
+    readings = ", ".join(_written_sql("text", dayfirst) for dayfirst in (False, True))
+    times = engine.frame(f"SELECT {readings} FROM {engine.register(texts.to_frame())}")
+    month_runs, day_runs = (_runs_on(reading) for _, reading in times.items())
+    if month_runs == day_runs:
+        raise InputError(
+            f"{label} has dates such as {differing.iloc[0]!r}, and none shows whether the day or the month "
+            "comes first. Pass dayfirst=True or dayfirst=False."
+        )
+    return day_runs
 
 
-def _leading_numbers(columns: Sequence[TimeColumn], heads_only: bool) -> pd.DataFrame:
-    limit = "LIMIT 2048" if heads_only else ""
-    texts = " UNION ALL ".join(f"(SELECT {c.text} AS text FROM {c.part.scan} {limit})" for c in columns)
-    a, b = (f"TRY_CAST(regexp_extract(text, '{DAY_OR_MONTH}', {group}) AS INTEGER)" for group in (1, 2))
-    return columns[0].part.engine.frame(f"""
-        SELECT {a} AS a, {b} AS b, min(text) AS text
-        FROM (SELECT min(text) AS text FROM ({texts}) GROUP BY split_part(text, ':', 1))
-        WHERE least(a, b) BETWEEN 1 AND 12 AND greatest(a, b) <= 31 GROUP BY ALL ORDER BY ALL""")
-
-
-def _runs_on(columns: Sequence[TimeColumn], dayfirst: bool) -> bool:
-    """Whether most days are followed by the next within 20 hours, with no gap of weeks between them."""
-    texts = " UNION ALL ".join(f"SELECT {c.text} AS text FROM {c.part.scan}" for c in columns)
-    hours = f"SELECT min(text) AS text FROM ({texts}) GROUP BY split_part(text, ':', 1)"
-    times = columns[0].part.engine.frame(f"SELECT {_written_sql('text', dayfirst)} AS time FROM ({hours})")
-    days = times["time"].groupby(times["time"].dt.date).agg(["min", "max"])
+def _runs_on(times: pd.Series) -> bool:
+    """Whether most days' last record is followed by another within 20 hours."""
+    days = times.groupby(times.dt.date).agg(["min", "max"])
     nights = days["min"].to_numpy()[1:] - days["max"].to_numpy()[:-1]
-    return 2 * (nights < np.timedelta64(20, "h")).sum() > len(nights)
+    return bool(2 * (nights < np.timedelta64(20, "h")).sum() > len(nights))

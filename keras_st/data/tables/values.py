@@ -12,9 +12,10 @@ INHABITED = (-56, 72)  # Latitudes.
 
 
 def text_sql(position: int) -> str:
-    # Few values have spaces to trim, and the test is much quicker than the trimming.
+    # Few values have stray spaces, and the test is much quicker than the mending.
     text = f"c{position}::VARCHAR"
-    return f"CASE WHEN {text} < '!' OR suffix({text}, ' ') THEN nullif(trim({text}), '') ELSE {text} END"
+    spaced = f"prefix({text}, ' ') OR suffix({text}, ' ') OR contains({text}, chr(160)) OR {text} = ''"
+    return f"CASE WHEN {spaced} THEN nullif(trim(replace({text}, chr(160), ' ')), '') ELSE {text} END"
 
 
 def id_sql(part: Part, position: int) -> str:

@@ -1,0 +1,44 @@
+import pytest
+
+import keras_st as kst
+from keras_st.data.inspect import inspect_file
+
+FILES = {
+    "demand": "Start Time,Lat,Lng\n2024-03-13 08:00,50.01,10.01\n2024-03-13 08:10,50.02,10.03\nsoon,50,10\n",
+    "visits": "user,time,venue id\n1,2024-03-13 08:00,home\n1,2024-03-13 09:00,work\n",
+    "routes": "trip,link,enter_time,seconds\n1,a,2024-03-13 08:00:00,30\n1,b,2024-03-13 08:00:30,20\n",
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(kind):
+        (tmp_path / "file.csv").write_text(FILES[kind])
+        return tmp_path / "file.csv"
+
+    return saved
+
+
+@pytest.mark.filterwarnings("ignore::keras_st.DataWarning")
+@pytest.mark.parametrize("kind", FILES)
+def test_the_printed_call_reads_the_file(saved, kind):
+    text = inspect_file(saved(kind), timezone="Europe/Berlin")
+    data = eval(text.splitlines()[-1])
+    assert isinstance(data, getattr(kst, kind.title()))
+    assert repr(data) in text
+    assert repr(data.report) in text
+
+
+def test_it_shows_columns_extent_and_dropped_rows(saved):
+    text = inspect_file(saved("demand"), bounds=[10, 50, 10.1, 50.2])
+    for fact in (
+        "time  Start Time",
+        "10.0000 to 10.1000, latitude 50.0000 to 50.2000",
+        "1 dropped: no readable time",
+    ):
+        assert fact in text
+
+
+def test_a_misspelt_option_is_refused(saved):
+    with pytest.raises(kst.InputError, match="Did you mean 'step'"):
+        inspect_file(saved("demand"), stepp="1h")
