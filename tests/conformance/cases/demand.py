@@ -14,16 +14,26 @@ def with_weather(demand, seed=0):
     )
 
 
+# Another grid, other dates and no weather.
+SOURCE = replace(sample_demand(days=9, shape=(4, 3), seed=1), start=pd.Timestamp("2023-06-05"))
+
+# By name, or by name and preset.
+OPTIONS = {
+    ("dmvst", "paper"): {"patch_size": 3, "filters": 4, "lstm_units": 8, "run": 4, "dtw": "exact"},
+    "stdaan": {"source": SOURCE, "history": 2, "lstm_filters": [4], "conv_layers": 1, "key_side": 2},
+    "convlstm": {"history": 2, "lstm_filters": [4]},
+    "regiontrans": {"source": SOURCE, "history": 2, "lstm_filters": [4]},
+    "metast": {"source": SOURCE, "history": 2},
+}
+
+
 class DemandCase(Case):
     data = with_weather(sample_demand(days=16, shape=(3, 4)))
     since = pd.Timestamp("2024-03-19")
     moment = pd.Timestamp("2024-03-19 09:00")
 
     def options(self, name, preset):
-        options = {"epochs": 1, "epoch_targets": 1_500}
-        if name == "dmvst" and preset == "paper":
-            options |= {"patch_size": 3, "filters": 4, "lstm_units": 8, "run": 4, "dtw": "exact"}
-        return options
+        return {"epochs": 1, "epoch_targets": 1_500} | OPTIONS.get(name, {}) | OPTIONS.get((name, preset), {})
 
     def made_by_moment(self, frame):
         return frame[frame["time"] <= self.moment]

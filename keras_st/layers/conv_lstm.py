@@ -1,0 +1,79 @@
+"""Stacked convolutional LSTMs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_st.errors import InputError, check_count
+from keras_st.layers.base import serializable
+
+
+@serializable
+class ConvLSTMStack(keras.layers.Layer):
+    """`[batch, frame, row, col, feature]` to the last layer's state after each frame.
+
+    It has the weights and outputs of `keras.layers.ConvLSTM2D(padding="same", return_sequences=True)`
+    layers in a row, and is faster: one convolution gives all four gates, the inputs of all frames are
+    convolved at once, and the first frame skips its zero state. The number of frames must be static.
+
+    Args:
+        filters: The width of each layer.
+        kernel_size: The side of each kernel.
+    """
+
+    def __init__(self, filters: Sequence[int], kernel_size: int = 3, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        check_widths("lstm_filters", filters)
+        check_count("kernel_size", kernel_size)
+        self.filters = tuple(filters)
+        self.kernel_size = kernel_size
+
+    def build(self, shape: Any) -> None:
+        side = (self.kernel_size, self.kernel_size)
+        self.kernels, self.recurrent_kernels, self.biases = [], [], []
+        for width, units in zip((shape[-1], *self.filters), self.filters, strict=False):
+            self.kernels.append(self.add_weight((*side, width, 4 * units), "glorot_uniform"))
+            self.recurrent_kernels.append(self.add_weight((*side, units, 4 * units), "orthogonal"))
+            self.biases.append(self.add_weight((4 * units,), _open_forget_gate))
+
+    def call(self, frames: Any) -> Any:
+        length = frames.shape[1]
+        # With time first, each frame's images are one contiguous block.
+        images = ops.concatenate(ops.unstack(frames, length, axis=1), axis=0)
+        for kernel, recurrent_kernel, bias in zip(
+            self.kernels, self.recurrent_kernels, self.biases, strict=True
+        ):
+            states: list[Any] = []
+            memory = None
+            for gates in ops.split(ops.conv(images, kernel, padding="same") + bias, length):
+                if states:
+                    gates = gates + ops.conv(states[-1], recurrent_kernel, padding="same")
+                state, memory = lstm_step(gates, memory)
+                states.append(state)
+            images = ops.concatenate(states, axis=0)
+        return ops.stack(states, axis=1)
+
+    def compute_output_shape(self, shape: Any) -> tuple[Any, ...]:
+        return (*shape[:-1], self.filters[-1])
+
+
+def lstm_step(gates: Any, memory: Any) -> tuple[Any, Any]:
+    """The next state and memory, from gates in Keras' order. `memory` is None at the first step."""
+    admit, keep, candidate, emit = ops.split(gates, 4, axis=-1)
+    admitted = ops.sigmoid(admit) * ops.tanh(candidate)
+    memory = admitted if memory is None else admitted + ops.sigmoid(keep) * memory
+    return ops.sigmoid(emit) * ops.tanh(memory), memory
+
+
+def check_widths(name: str, widths: Any) -> None:
+    if not isinstance(widths, list | tuple) or not widths:
+        raise InputError(f"{name} must list the width of each layer, such as (8, 8), not {widths!r}.")
+    for width in widths:
+        check_count(f"Each of {name}", width)
+
+
+def _open_forget_gate(shape: Any, dtype: Any = None) -> Any:
+    return ops.convert_to_tensor(np.repeat([0.0, 1.0, 0.0, 0.0], shape[0] // 4), dtype)

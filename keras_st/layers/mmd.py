@@ -1,0 +1,85 @@
+"""The maximum mean discrepancy between two cities' features."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_st.layers.base import serializable
+
+LEAST_BANDWIDTH = 1e-6
+
+
+@serializable
+class MMDLoss(keras.losses.Loss):
+    """The unbiased multi-kernel estimate of MMD² between two batches, which may differ in length.
+
+    Each sample is flattened. The kernel is `Σ exp(-‖x - y‖² / (c·b))` over the `scales` c, where b is
+    the mean squared distance between distinct samples of both batches and has no gradient.
+    The estimate can be slightly negative, so do not take its root. It is zero if a batch has one sample.
+    """
+
+    def __init__(self, scales: Sequence[float] = (0.25, 0.5, 1, 2, 4), **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.scales = tuple(scales)
+
+    def call(self, source: Any, target: Any) -> Any:
+        samples = ops.concatenate([ops.reshape(part, (ops.shape(part)[0], -1)) for part in (source, target)])
+        # Centring keeps the Gram matrix from cancelling small distances away.
+        samples = samples - ops.mean(samples, axis=0)
+        norms = ops.sum(ops.square(samples), axis=1)
+        distances = ops.relu(norms[:, None] + norms - 2 * ops.matmul(samples, ops.transpose(samples)))
+        places = ops.arange(ops.shape(samples)[0])
+        distinct = ops.not_equal(places[:, None], places)
+        bandwidth = ops.stop_gradient(_mean(distances, distinct)) + LEAST_BANDWIDTH
+        kernel = sum(ops.exp(-distances / (scale * bandwidth)) for scale in self.scales)
+
+        ours = places < ops.shape(source)[0]
+        within = [distinct & side[:, None] & side for side in (ours, ~ours)]
+        estimate = sum(_mean(kernel, pairs) for pairs in within) - 2 * _mean(kernel, ours[:, None] & ~ours)
+        return ops.where(ops.any(within[0]) & ops.any(within[1]), estimate, 0)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"scales": self.scales}
+
+
+@serializable
+class AlignDomains(keras.layers.Layer):
+    """Passes `forecast` through and, in training, adds `gamma` times the mean MMD² to the loss.
+
+    `sources` and `targets` each list the layers' `[batch, frame, row, col, feature]`. The grids may
+    differ: both are averaged down to `size` by `size` cells.
+    """
+
+    def __init__(self, gamma: float, size: int = 4, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.gamma = gamma
+        self.size = size
+
+    def call(
+        self, forecast: Any, sources: list[Any], targets: list[Any], training: bool | None = None
+    ) -> Any:
+        if training:
+            gaps = [MMDLoss()(self._pool(a), self._pool(b)) for a, b in zip(sources, targets, strict=True)]
+            self.add_loss(self.gamma * sum(gaps) / len(gaps))
+        return forecast
+
+    def compute_output_spec(self, forecast: Any, *_: Any, **__: Any) -> Any:
+        return keras.KerasTensor(forecast.shape)
+
+    def _pool(self, frames: Any) -> Any:
+        _, length, rows, cols, width = frames.shape
+        shares = np.kron(pooling(rows, self.size), pooling(cols, self.size))
+        return ops.einsum("pc,btcf->btpf", shares, ops.reshape(frames, (-1, length, rows * cols, width)))
+
+
+def pooling(length: int, size: int) -> np.ndarray:
+    """`[size, length]`: the matrix that averages `length` cells over `size` equal spans."""
+    return np.eye(length, dtype=np.float32).repeat(size, axis=0).reshape(size, length, length).mean(1)
+
+
+def _mean(values: Any, chosen: Any) -> Any:
+    weights = ops.cast(chosen, values.dtype)
+    return ops.sum(values * weights) / ops.maximum(ops.sum(weights), 1)

@@ -1,0 +1,43 @@
+"""The ConvLSTM baseline."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import keras
+from keras import layers, ops
+
+from keras_st.errors import check_count
+from keras_st.layers.conv_lstm import ConvLSTMStack
+from keras_st.layers.raster import FromRaster, ToRaster
+from keras_st.layers.scaled_lags import ScaledLags
+
+if TYPE_CHECKING:
+    from keras_st.tasks.demand.profile import DemandProfile
+
+
+def convlstm(
+    profile: "DemandProfile", *, lstm_filters: Sequence[int] = (16, 16), kernel_size: int = 3
+) -> keras.Model:
+    """Stacked convolutional LSTMs over the recent maps (Shi et al., NeurIPS 2015).
+
+    The usual benchmark has three layers of 32, batch normalisation and a last ConvLSTM as its output.
+    This one is sized for a CPU and ends in a 1x1 convolution and a softplus, which cannot die on empty maps.
+
+    Args:
+        profile: The training data's sizes and statistics.
+        lstm_filters: The width of each layer.
+        kernel_size: The side of each kernel.
+    """
+    inputs, scaled = profile.inputs(), ScaledLags.of(profile)
+    state = last_state(profile, scaled(inputs), ConvLSTMStack(lstm_filters, kernel_size))
+    shares = layers.Dense(len(profile.layout.channels), "softplus")(state)
+    return keras.Model(inputs, scaled.to_counts(shares), name="convlstm")
+
+
+def last_state(profile: "DemandProfile", lags: Any, stack: ConvLSTMStack) -> Any:
+    """`stack`'s state `[batch, run, region, feature]` after the recent frames among `ScaledLags`' output."""
+    layout, history = profile.layout, profile.window.history
+    check_count("history", history)
+    images = ToRaster.of(layout)(ops.reshape(lags, (-1, *lags.shape[2:]))[:, -history:])
+    states = stack(ops.reshape(images, (-1, history, *images.shape[1:])))
+    return FromRaster.of(layout)([states[:, -1], lags])
