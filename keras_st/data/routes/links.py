@@ -1,0 +1,83 @@
+"""Reading a table of links."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_st.data.routes.roads import MAX_LINKS, Roads, polyline_metres
+from keras_st.data.tables import LAT, LON, Role, Source, read_table
+from keras_st.errors import InputError, some
+
+LINK = "(link|edge|segment|road(segment)?)(id)?"
+ROLES = {
+    "link": Role("id", LINK, "id", required=True),
+    "from_node": Role("id", "(from|start|source|origin)node(id)?", "from|source|u"),
+    "to_node": Role("id", "(to|end|target|destination)node(id)?", "to|target|v"),
+    "length_m": Role("number", "length(m|meters|metres)?|met(er|re)s|distancem"),
+    "lanes": Role("number", "(num)?lanes"),
+    "width_m": Role("number", "width(m)?"),
+    "speed_limit": Role("number", "speedlimit|maxspeed"),
+    "road_class": Role("text", "road(class|type)|highway"),
+    "oneway": Role("text", "oneway"),
+    "signal": Role("text", "(traffic)?signals?"),
+    "lon": Role("other", LON),
+    "lat": Role("other", LAT),
+    "geometry": Role("other", "geometry|wkt"),
+}
+NOMINAL_METRES = 100.0
+LEAST_METRES = 0.1
+NUMBER = re.compile(r"-?\d+\.?\d*(?:e-?\d+)?")
+
+
+def read_links(source: Source, **options: Any) -> Roads:
+    """The network in a table with one row for each directed link. `options` are `read_table`'s."""
+    links = read_table(source, ROLES, **options).frame
+    if len(links) > MAX_LINKS:
+        raise InputError(f"links has {len(links):,} rows, over the limit of {MAX_LINKS:,}. Crop the network.")
+    if links["link"].hasnans or not links["link"].is_unique:
+        faulty = links["link"][links["link"].isna() | links["link"].duplicated()]
+        raise InputError(f"links has blank or repeated ids: {some(faulty)}. Give each direction its own id.")
+    if nodes := [name for name in ("from_node", "to_node") if name in links]:
+        if len(nodes) == 1:
+            raise InputError(f"links has {nodes[0]} but not the other end. Name it with columns=.")
+        _refuse(links, links[nodes].isna().any(axis=1), "lack a node")
+    for name in {"oneway", "signal"} & set(links):
+        links[name] = links[name].str.lower().isin(["true", "yes", "1", "1.0", "t", "y"])
+    links = _with_polylines(links)
+    measured = polyline_metres(*lines) if (lines := Roads(links).polylines) else None
+    if "length_m" not in links:
+        links["length_m"] = NOMINAL_METRES if measured is None else measured
+    elif measured is not None:
+        links["length_m"] = links["length_m"].fillna(pd.Series(measured))
+    _refuse(links, ~(links["length_m"] >= 0), "have a blank or negative length")
+    return Roads(links.assign(length_m=links["length_m"].clip(lower=LEAST_METRES)))
+
+
+def _with_polylines(links: pd.DataFrame) -> pd.DataFrame:
+    """`lon` and `lat` as arrays, from lists or from WKT. One point for each link is no polyline."""
+    if {"lon", "lat"} <= set(links):
+        lon, lat = (links[axis].map(_numbers) for axis in ("lon", "lat"))
+    elif "geometry" in links and str(links["geometry"].iloc[0]).upper().startswith("LINESTRING"):
+        points = links.pop("geometry").astype("str").map(_numbers)
+        lon, lat = points.map(lambda xy: xy[0::2]), points.map(lambda xy: xy[1::2])
+    else:
+        return links.drop(columns=["lon", "lat"], errors="ignore")
+    if lon.map(len).max() < 2:
+        return links.drop(columns=["lon", "lat"], errors="ignore")
+    _refuse(links, (lon.map(len) < 2) | (lon.map(len) != lat.map(len)), "lack two or more whole points")
+    for values, most in ((lon, 180), (lat, 90)):
+        if not (np.abs(np.concatenate(values.tolist())) <= most).all():
+            outside = values.map(lambda line, most=most: not (np.abs(line) <= most).all())
+            _refuse(links, outside, "have points that are not WGS84 longitude and latitude, in that order")
+    return links.assign(lon=lon, lat=lat)
+
+
+def _numbers(cell: Any) -> np.ndarray:
+    return np.asarray(cell if np.ndim(cell) else NUMBER.findall(str(cell)), float)
+
+
+def _refuse(links: pd.DataFrame, faulty: pd.Series, fault: str) -> None:
+    if faulty.any():
+        raise InputError(f"Links {some(links['link'][faulty])} {fault}. Mend them in the table of links.")

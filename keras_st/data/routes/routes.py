@@ -1,0 +1,187 @@
+"""Trips over a road network, and the traffic that they reveal."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from keras_st.data.clock import Moment, from_minutes, local_time, to_minutes
+from keras_st.data.report import Report
+from keras_st.data.routes.ids import Ids
+from keras_st.data.routes.ragged import padded, runs, spans, starts_of
+from keras_st.data.routes.roads import Roads
+
+SLOT_MINUTES = 5
+STATISTICS = ("median", "max", "min", "mean", "count")
+LEAST_SECONDS = 0.1  # A traversal timed at zero has no speed.
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """Routes with their departures, driven or only asked about.
+
+    Attributes:
+        departure, driver, size: One for each route; `driver` is a code.
+        links, seconds: The routes' link codes end to end and, if they were driven, the time on each.
+    """
+
+    departure: np.ndarray
+    driver: np.ndarray
+    size: np.ndarray
+    links: np.ndarray
+    seconds: np.ndarray
+
+    @cached_property
+    def start(self) -> np.ndarray:
+        return starts_of(self.size)
+
+    @cached_property
+    def minute(self) -> np.ndarray:
+        return to_minutes(self.departure)
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """Each route's sum of `values`, which has one for each of `links`."""
+        return np.add.reduceat(values.astype(np.float64), self.start)
+
+    def table(self, values: np.ndarray, rows: np.ndarray, width: int) -> np.ndarray:
+        return padded(values, self.start[rows], self.size[rows], width)
+
+    def take(self, rows: np.ndarray) -> Self:
+        items = spans(self.start[rows], self.size[rows])
+        return type(self)(
+            self.departure[rows], self.driver[rows], self.size[rows], self.links[items], self.seconds[items]
+        )
+
+    def __len__(self) -> int:
+        return len(self.size)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Routes:
+    """Link traversals on a road network, on the local wall clock. `read_routes` makes them.
+
+    A traversal counts only from the moment it was known, and `until` and `since` cut by that. A trip
+    that a cut divides still gives traffic, but is neither trained on nor scored.
+
+    Attributes:
+        roads: The network.
+        log: The traversals in the order they became `known`, with codes for `trip`, `link` and `driver`.
+        trip_ids, drivers: The user's ids for those codes.
+        timezone: The zone of the clock, if known.
+        report: What the reader did with each row.
+    """
+
+    roads: Roads
+    log: pd.DataFrame
+    trip_ids: pd.Index
+    drivers: Ids
+    timezone: str | None = None
+    report: Report = field(default_factory=Report)
+
+    @property
+    def links(self) -> pd.DataFrame:
+        return self.roads.links
+
+    @property
+    def traversals(self) -> pd.DataFrame:
+        """`trip`, `seq`, `link`, `enter_time` and `seconds`, trip by trip."""
+        rows = self.log.sort_values("row", ignore_index=True)
+        ids = {"trip": self.trip_ids[rows["trip"]], "link": self.roads.ids.values[rows["link"] - 1]}
+        return rows.assign(**ids)[["trip", "seq", "link", "enter_time", "seconds"]]
+
+    @cached_property
+    def trips(self) -> pd.DataFrame:
+        """By departure: `trip`, `departure`, `seconds`, its number of `links`, `whole`, and any `driver`."""
+        paths, firsts = self.paths, self.log[self.log["seq"] == 0].sort_values("row")
+        trips = pd.DataFrame(
+            {
+                "trip": self.trip_ids[firsts["trip"]],
+                "departure": paths.departure,
+                "seconds": paths.totals(paths.seconds),
+                "links": paths.size,
+                "whole": paths.size == firsts["size"].to_numpy(),
+            }
+        )
+        if len(self.drivers):
+            trips["driver"] = pd.Categorical.from_codes(paths.driver - 1, self.drivers.values)
+        return trips
+
+    @cached_property
+    def paths(self) -> Paths:
+        """The trips, as far as they are known, in the order of `trips`."""
+        order = np.argsort(self.column("row"))
+        starts, sizes = runs(self.column("trip")[order])
+        begun = self.column("seq")[order[starts]] == 0
+        firsts, rows = order[starts[begun]], order[np.repeat(begun, sizes)]
+        departure, driver = self.column("enter_time")[firsts], self.column("driver")[firsts]
+        return Paths(departure, driver, sizes[begun], self.column("link")[rows], self.column("seconds")[rows])
+
+    @property
+    def times(self) -> pd.DatetimeIndex:
+        """Each trip's departure."""
+        return pd.DatetimeIndex(self.paths.departure)
+
+    @property
+    def period(self) -> tuple[pd.Timestamp, pd.Timestamp]:
+        """From the first entry to when the last traversal was known."""
+        return self.log["enter_time"].min(), self.log["known"].max()
+
+    def column(self, name: str) -> np.ndarray:
+        return self.log[name].to_numpy()
+
+    def until(self, time: Moment) -> Self:
+        """The traversals that were known before `time`."""
+        return replace(self, log=self.log.iloc[: self._known_before(time)])
+
+    def since(self, time: Moment) -> Self:
+        """The traversals that `until(time)` leaves out."""
+        return replace(self, log=self.log.iloc[self._known_before(time) :])
+
+    def conditions(self) -> pd.DataFrame:
+        """Speeds in m/s by `link` and the five minutes from `time` in which they became known.
+
+        `mean` is the space-mean speed: the link's length over the mean time taken.
+        """
+        links, slots, values = self.slot_speeds(np.arange(len(self.log)))
+        keys = {"link": self.roads.ids.values[links - 1], "time": from_minutes(slots * SLOT_MINUTES)}
+        return pd.DataFrame(keys | dict(zip(STATISTICS, values.T, strict=True))).astype({"count": int})
+
+    def slot_speeds(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The link code, slot and `STATISTICS` of each group among these rows of `log`, by link and slot."""
+        links, slots = self.column("link")[rows], to_minutes(self.column("known")[rows]) // SLOT_MINUTES
+        seconds, keys = np.maximum(self.column("seconds")[rows], LEAST_SECONDS), link_keys(links, slots)
+        order = np.lexsort([seconds, keys])
+        starts, counts = runs(keys[order])
+        speeds, firsts = (self.roads.metres[links] / seconds)[order], order[starts]
+        median = (speeds[starts + (counts - 1) // 2] + speeds[starts + counts // 2]) / 2
+        mean = counts / np.add.reduceat(1 / speeds, starts)
+        values = np.column_stack([median, speeds[starts], speeds[starts + counts - 1], mean, counts])
+        return links[firsts], slots[firsts], values.astype(np.float32)
+
+    def plot(self, **options: Any) -> Any:
+        """Draw the network and its speeds. See `keras_st.plots.routes.network_map`."""
+        from keras_st.plots.routes import network_map
+
+        return network_map(self, **options)
+
+    def _known_before(self, time: Moment) -> int:
+        moment = local_time(time, self.timezone).ceil("us").as_unit("us").to_datetime64()
+        return int(np.searchsorted(self.column("known"), moment))
+
+    def __len__(self) -> int:
+        return int((self.column("seq") == 0).sum())
+
+    def __repr__(self) -> str:
+        drivers = f" by {len(self.drivers):,} drivers" if len(self.drivers) else ""
+        period = "\n{:%Y-%m-%d %H:%M} to {:%Y-%m-%d %H:%M}".format(*self.period) if len(self.log) else ""
+        return (
+            f"Routes: {len(self):,} trips{drivers}, {len(self.log):,} traversals "
+            f"on {len(self.links):,} links{period}"
+        )
+
+
+def link_keys(links: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """One integer for each pair, which sorts by link first."""
+    return (links.astype(np.int64) << 32) + others

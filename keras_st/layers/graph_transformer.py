@@ -1,0 +1,81 @@
+"""Attention over each link's neighbours, relation by relation."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_st.layers.base import serializable
+from keras_st.layers.route_graph import take_nodes
+
+CLOSED = -1e4
+
+
+@serializable
+class GraphTransformer(keras.layers.Layer):
+    """The graph transformer of DuETA (Huang et al., CIKM 2022).
+
+    For relation r and head c, with q, k and v affine in the link x_i and its neighbours x_j:
+
+        h_i = x_i + mean over r and c of  sum over j in N_r(i) of  softmax_j(q_i . k_j / sqrt(d)) v_j
+
+    A relation with no neighbour adds zero. It is route-aware when the nodes carry the codes of
+    `Neighbourhood`. No neighbour is ever projected: the key weights are folded into the query's and the
+    value weights applied after the sum, which gives the same result for a fraction of the work. A key
+    bias would cancel in the softmax, so there is none.
+
+    Args:
+        relations: How many of the neighbours belong to each relation, in order.
+        heads: Attention heads for each relation.
+        key_dim: The width of queries and keys.
+
+    Call arguments:
+        links: `[B, L, units]`, the route's links.
+        nodes: `[B, K, features]`, every link that is some route link's neighbour.
+        neighbours: `[B, L, sum(relations)]`, their places in `nodes`; -1 for none.
+    """
+
+    def __init__(self, relations: Sequence[int], heads: int = 1, key_dim: int = 16, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.relations, self.heads, self.key_dim = tuple(relations), heads, key_dim
+
+    def build(self, links_shape: Any, nodes_shape: Any, neighbours_shape: Any) -> None:
+        units, features, count = links_shape[-1], nodes_shape[-1], len(self.relations) * self.heads
+
+        def kernel(name: str, inputs: int, outputs: int) -> Any:
+            start = keras.initializers.RandomNormal(stddev=inputs**-0.5)
+            return self.add_weight((count, inputs, outputs), start, name=name)
+
+        self.query = kernel("query", units, self.key_dim)
+        self.key = kernel("key", features, self.key_dim)
+        self.value = kernel("value", features, units)
+        self.query_bias = self.add_weight((count * self.key_dim,), "zeros", name="query_bias")
+        self.value_bias = self.add_weight((count * units,), "zeros", name="value_bias")
+
+    def call(self, links: Any, nodes: Any, neighbours: Any) -> Any:
+        count, features, units = self.value.shape
+        relation = np.repeat(np.arange(len(self.relations)), self.relations)
+        member = np.arange(count)[:, None] // self.heads == relation
+        member = ops.convert_to_tensor(member, self.compute_dtype)
+        around = ops.reshape(take_nodes(nodes, neighbours), (-1, len(relation), features))
+        present = ops.cast(ops.reshape(neighbours, (-1, len(relation))) >= 0, self.compute_dtype)
+
+        key = self.key / math.sqrt(self.key_dim)
+        kernel = ops.reshape(ops.einsum("hud,hfd->uhf", self.query, key), (units, -1))
+        bias = ops.reshape(ops.einsum("hd,hfd->hf", ops.reshape(self.query_bias, (count, -1)), key), (-1,))
+        probes = ops.reshape(
+            ops.matmul(ops.reshape(links, (-1, units)), kernel) + bias, (-1, count, features)
+        )
+        scores = ops.einsum("nhf,njf->nhj", probes, around)
+        weights = ops.softmax(scores + CLOSED * (1 - member * present[:, None]))
+        answered = ops.minimum(ops.matmul(present, ops.transpose(member)), 1)
+        pooled = ops.reshape(ops.matmul(weights * answered[..., None], around), (-1, count * features))
+        values = ops.matmul(pooled, ops.reshape(self.value, (-1, units)))
+        values += ops.matmul(answered, ops.reshape(self.value_bias, (count, units)))
+        return links + ops.reshape(values, ops.shape(links)) / count
+
+    def compute_output_shape(self, links_shape: Any, nodes_shape: Any, neighbours_shape: Any) -> Any:
+        return links_shape

@@ -1,0 +1,60 @@
+"""The loss on a route's link times, where zero marks padding."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import keras
+from keras import ops
+
+from keras_st.layers.base import serializable
+
+if TYPE_CHECKING:
+    from keras_st.tasks.travel_time.profile import RouteProfile
+
+
+@serializable
+def route_error(actual: Any, predicted: Any) -> Any:
+    """Each route's absolute error in seconds."""
+    return ops.abs(ops.sum(predicted - actual, axis=-1))
+
+
+@serializable
+class RouteLoss(keras.losses.Loss):
+    """DuETA's loss: the mean Huber loss on links plus the relative error of the route.
+
+    Args:
+        unit: The seconds in which link errors are measured.
+        delta: Where, in that unit, the Huber loss turns linear.
+        link_weight: The weight of the Huber term.
+        error_weight: The weight of a further term, the route's error in seconds.
+    """
+
+    def __init__(
+        self,
+        unit: float = 60.0,
+        delta: float = 0.5,
+        link_weight: float = 1.0,
+        error_weight: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.unit, self.delta, self.link_weight, self.error_weight = unit, delta, link_weight, error_weight
+
+    @classmethod
+    def of(cls, profile: "RouteProfile", balanced: bool = True) -> Self:
+        """In the data's own scale. `balanced` weights the links up and adds the route's error."""
+        unit = 3.5 * profile.typical["link"]
+        return (
+            cls(unit, link_weight=30.0, error_weight=1 / profile.typical["route"]) if balanced else cls(unit)
+        )
+
+    def call(self, actual: Any, predicted: Any) -> Any:
+        used = ops.cast(actual > 0, predicted.dtype)
+        errors = ops.abs(predicted - actual) * used / self.unit
+        inner = ops.minimum(errors, self.delta)
+        huber = ops.sum(inner * (errors - inner / 2), -1) / ops.sum(used, -1)
+        route = route_error(actual, predicted * used)
+        return self.link_weight * huber + route * (1 / ops.sum(actual, -1) + self.error_weight)
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("unit", "delta", "link_weight", "error_weight")
+        return super().get_config() | {name: getattr(self, name) for name in names}

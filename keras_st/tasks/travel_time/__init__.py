@@ -1,0 +1,1 @@
+"""How long will this route take, leaving now?"""

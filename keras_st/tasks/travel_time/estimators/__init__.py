@@ -1,0 +1,1 @@
+"""Travel-time models that are not networks."""

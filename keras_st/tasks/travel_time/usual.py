@@ -1,0 +1,95 @@
+"""Each link's usual time, by hour of departure on working days and at weekends."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_st.data.clock import DAY_MINUTES, weekday
+from keras_st.data.routes.routes import Paths, link_keys
+from keras_st.training.batches import Arrays
+
+HOURS = 48
+ALL_DAY = HOURS
+HOUR_PRIOR = 5
+
+
+def hour_of(minutes: Any) -> Any:
+    """0 to 23 on working days and 24 to 47 at weekends, for arrays and tensors alike."""
+    return minutes % DAY_MINUTES // 60 + weekday(minutes) // 5 * 24
+
+
+def shrunk(prior: Any, total: Any, count: Any, hour_total: Any, hour_count: Any) -> tuple[Any, Any]:
+    """The mean at this hour, shrunk to the all-day mean; and that one, shrunk to the prior."""
+    mean = (total + prior) / (count + 1)
+    return (hour_total + HOUR_PRIOR * mean) / (hour_count + HOUR_PRIOR), mean
+
+
+@dataclass
+class Usual:
+    """Sums of the training traversals. Only links that were driven take up a row.
+
+    Attributes:
+        prior: By link code, the seconds that its length takes at the pace of its class of road.
+        rows: By link code, its row of `tally`; 0 if it was never driven.
+        tally: `[rows, HOURS + 1, 2]`: the total seconds and the count at each hour, then all day.
+    """
+
+    prior: np.ndarray
+    rows: np.ndarray
+    tally: np.ndarray
+
+    def at(self, links: np.ndarray, minutes: np.ndarray, own: Any = 0) -> tuple[np.ndarray, np.ndarray]:
+        """`shrunk` for `links[B, K]` at `minutes[B]`, with `own[B, K, 4]` left out."""
+        rows = self.rows[links]
+        sums = np.concatenate([self.tally[rows, ALL_DAY], self.tally[rows, hour_of(minutes)[:, None]]], -1)
+        return shrunk(self.prior[links], *np.moveaxis(np.maximum(sums - own, 0), -1, 0))
+
+    def on_route(self, inputs: Arrays) -> tuple[np.ndarray, ...]:
+        """`at` for a batch's route links, with zeros for padding."""
+        links = inputs["links"]
+        means = self.at(links, inputs["minute"], on_route(inputs, "own"))
+        return tuple(mean * (links > 0) for mean in means)
+
+
+def on_route(inputs: Arrays, name: str) -> np.ndarray:
+    """An input that is given for each of `traffic_links`, for the route's own links."""
+    near, routes = inputs["traffic_links"], np.arange(len(inputs["links"]))[:, None]
+    places = np.searchsorted(link_keys(routes, near).ravel(), link_keys(routes, inputs["links"]))
+    return inputs[name].reshape(near.size, *inputs[name].shape[2:])[places]
+
+
+def tallied(paths: Paths, rows: np.ndarray, tally: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`rows` and `tally` with `paths` added. Rows that exist keep their places."""
+    fresh = np.flatnonzero((np.bincount(paths.links, minlength=len(rows)) > 0) & (rows == 0))
+    rows = rows.copy()
+    rows[fresh] = len(tally) + np.arange(len(fresh))
+    tally = np.pad(tally, [(0, len(fresh)), (0, 0), (0, 0)])
+    cells = rows[paths.links].astype(np.int64) * HOURS + np.repeat(hour_of(paths.minute), paths.size)
+    for index, weights in enumerate([paths.seconds, None]):
+        tally[:, :HOURS, index] += np.bincount(cells, weights, len(tally) * HOURS).reshape(-1, HOURS)
+    tally[:, ALL_DAY] = tally[:, :HOURS].sum(1)
+    return rows, tally
+
+
+class OwnShare:
+    """What a training trip's own day added to the sums, so that no trip learns from its own label.
+
+    On a short history, leaving out a day would leave nothing, and the block is an hour or five minutes.
+    """
+
+    def __init__(self, paths: Paths, span_minutes: float) -> None:
+        block = DAY_MINUTES if span_minutes > 2 * DAY_MINUTES else 60 if span_minutes > 360 else 5
+        minutes, seconds = np.repeat(paths.minute, paths.size), pd.Series(paths.seconds)
+        self.parts = []
+        for length in (block, min(block, 60)):
+            sums = seconds.groupby(link_keys(paths.links, minutes // length), sort=False).agg(["sum", "size"])
+            self.parts.append((length, sums.index, np.r_[sums.to_numpy(), [[0, 0]]].astype(np.float32)))
+
+    def __call__(self, links: np.ndarray, minutes: np.ndarray) -> np.ndarray:
+        found = [
+            sums.take(keys.get_indexer(link_keys(links, minutes[:, None] // length).ravel()), axis=0)
+            for length, keys, sums in self.parts
+        ]
+        return np.concatenate(found, -1).reshape(*links.shape, 4)
