@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+# A minute in the year 2210. Today's time in seconds is far above it.
+LAST_MINUTE = 240 * 366 * 24 * 60
+
 
 def refuse(tensor: Any, bad: Any, message: str, *values: Any) -> Any:
     """`tensor`, unless any of `bad` is true: then the request fails with `message`.
@@ -38,6 +41,12 @@ def within(name: str, tensor: Any, least: Any = 0, most: Any = None) -> Any:
         return refuse(tensor, tensor < least, f"{name} holds {{}}, but must be at least {least}.", tensor)
     bad = (tensor < least) | (tensor > most)
     return refuse(tensor, bad, f"{name} holds {{}}, but must be from {least} to {most}.", tensor)
+
+
+def minutes(name: str, tensor: Any) -> Any:
+    """`tensor`, whose values must be times in minutes."""
+    message = f"{name} holds {{}}, but must be minutes since 1970 on the local clock, not seconds."
+    return refuse(tensor, (tensor > LAST_MINUTE) | (tensor < -LAST_MINUTE), message, tensor)
 
 
 def length_mask(request: dict[str, Any], length: str, *padded: str, least: int = 1) -> Any:

@@ -1,36 +1,32 @@
 """Writing a predictor as a SavedModel for TF Serving."""
 
 from pathlib import Path
-from typing import Any
 
-from keras_st import zoo
-from keras_st.backend import keras
+from keras_st.errors import InputError
 from keras_st.files import FilePath, atomic_write
-from keras_st.serving.endpoint import Endpoint
+from keras_st.serving.conventions import versions
 from keras_st.tasks.predictor import Predictor
 
 
 def export(predictor: Predictor, path: FilePath) -> Path:
-    """Write the next numbered version in `path`, and return its folder."""
-    import tensorflow as tf
+    """Write the next numbered version in `path`, and return its folder.
 
-    archive = keras.export.ExportArchive()
-    archive.track(predictor.model)
-    for name, endpoint in zoo.resolve(predictor.signatures)(predictor).items():
-        for resource in endpoint.resources:
-            archive.track(resource)
-        specs = {key: tf.TensorSpec(spec.shape, spec.dtype, key) for key, spec in endpoint.inputs.items()}
-        archive.add_endpoint(name, _checked(endpoint), [specs])
-    description = predictor.describe()
-    archive.add_endpoint("describe", lambda: {"json": tf.constant([description])}, [])
-    versions = [int(folder.name) for folder in Path(path).glob("*") if folder.name.isdecimal()]
-    target = Path(path, str(max(versions, default=0) + 1))
-    with atomic_write(target) as draft:
-        archive.write_out(str(draft), verbose=False)
+    Of several workers, only the chief writes; the others return `path`.
+    """
+    model, base = predictor.model, Path(path).expanduser()
+    from keras_st.backend import keras
+
+    if keras.backend.backend() != "tensorflow":
+        raise InputError(
+            "A SavedModel needs KERAS_BACKEND=tensorflow. save() the predictor, and export it there."
+        )
+    if not predictor.chief:
+        return base
+    if (base / "saved_model.pb").exists():
+        raise InputError(f"{base} is one version of a model. Export to the model's folder, {base.parent}.")
+    from keras_st.serving.saved_model import on_any_device, write_version
+
+    target = base / str(max(versions(base), default=0) + 1)
+    with on_any_device(model), atomic_write(target) as draft:
+        write_version(predictor, draft)
     return target
-
-
-def _checked(endpoint: Endpoint) -> Any:
-    from keras_st.serving.checks import conforming
-
-    return lambda request: endpoint.function(conforming(request, endpoint.inputs))

@@ -70,7 +70,8 @@ class Supervisor(keras.callbacks.Callback):
                 else "latest weights"
             )
             warn(
-                f"{self.label} was interrupted in epoch {len(self.history)} of {self.recipe.epochs}, and keeps the {kept}."
+                f"{self.label} was interrupted in epoch {len(self.history)} of {self.recipe.epochs}, "
+                f"and keeps the {kept}."
             )
 
     def _wind_down(self) -> None:
@@ -84,7 +85,8 @@ class Supervisor(keras.callbacks.Callback):
         if not math.isfinite(value):
             raise InputError(
                 f"The {name} became {value} in epoch {epoch} of {self.label}. "
-                f"Try a learning_rate below {self.recipe.learning_rate}, and check the data for extreme values."
+                f"Try a learning_rate below {self.recipe.learning_rate}, "
+                "and check the data for extreme values."
             )
 
 

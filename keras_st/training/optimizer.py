@@ -69,7 +69,7 @@ class GroupedAdamW(keras.optimizers.Adam):
 def make_optimizer(
     recipe: Recipe, epoch_steps: int | None = None, kind: type[GroupedAdamW] = GroupedAdamW
 ) -> GroupedAdamW:
-    """The recipe's optimiser. Without `epoch_steps` there is nothing to schedule, and the rate is constant."""
+    """The recipe's optimiser. Without `epoch_steps` to schedule over, its rate is constant."""
     rate: Any = float(recipe.learning_rate)
     if recipe.anneal and epoch_steps:
         rate = WarmCosine(rate, recipe.epochs, epoch_steps)

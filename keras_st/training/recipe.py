@@ -77,7 +77,7 @@ class Run:
 
     @property
     def interrupted(self) -> bool:
-        """Whether Ctrl-C was pressed. Stages that a usable predictor can do without should then be left out."""
+        """Whether Ctrl-C was pressed. Stages that a predictor can do without should then be left out."""
         return self.course.interrupted()
 
     @property

@@ -62,8 +62,8 @@ def _multi_worker() -> Any:
         return tf.distribute.MultiWorkerMirroredStrategy()
     except RuntimeError as error:
         raise InputError(
-            f"Cannot join the workers ({error}). Make this fit the program's first use of TensorFlow, or create "
-            "tf.distribute.MultiWorkerMirroredStrategy() at its start and give that as strategy=."
+            f"Cannot join the workers ({error}). Make this fit the program's first use of TensorFlow, "
+            "or create tf.distribute.MultiWorkerMirroredStrategy() at its start and give that as strategy=."
         ) from error
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"TF_CONFIG does not describe a cluster and a task in it: {error}") from error

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_st.data.demand.demand import Demand
+from keras_st.serving import checks
 from keras_st.serving.endpoint import Endpoint
 from keras_st.tasks.demand.predictor import DemandPredictor
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE
@@ -19,15 +20,26 @@ def endpoints(predictor: DemandPredictor) -> dict[str, Endpoint]:
     fixed = schema.complete({name: array[:, None] for name, array in example.items()})
 
     def forecast(request: dict[str, Any]) -> dict[str, Any]:
+        request = _checked(request)
         batch = tf.shape(request["minute"])[0]
         inputs = {
             name: request[name][:, None] if name in request else tf.repeat(fixed[name], batch, axis=0)
             for name in model.input
         }
-        return {"forecast": tf.maximum(model(inputs, training=False), 0.0)}
+        return {"forecast": tf.maximum(model(inputs, training=False)[:, 0], 0.0)}
 
     specs = {name: tf.TensorSpec((None, *array.shape[1:]), array.dtype) for name, array in example.items()}
     return {DEFAULT_SIGNATURE: Endpoint(forecast, specs, example)}
+
+
+def _checked(request: dict[str, Any]) -> dict[str, Any]:
+    """The request as `DemandSchema.cut` would make it, with counts of zero where nothing was observed."""
+    observed = request["observed"]
+    neither = tf.not_equal(observed, 0) & tf.not_equal(observed, 1)
+    observed = checks.refuse(observed, neither, "observed holds {}, but must be 0 or 1.", observed)
+    counts = checks.within("counts", request["counts"]) * observed[:, :, None, None]
+    minute = checks.minutes("minute", request["minute"])
+    return request | {"counts": counts, "observed": observed, "minute": minute}
 
 
 def _example(predictor: DemandPredictor) -> dict[str, np.ndarray]:

@@ -1,0 +1,129 @@
+"""A served model, used as its predictor is. Nothing here imports TensorFlow."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+import urllib3
+
+from keras_st.errors import InputError
+from keras_st.serving.conventions import cause, fingerprint
+from keras_st.tasks.predictor import Predictor, from_description
+from keras_st.training.batches import Arrays
+
+DTYPES = {
+    "DT_FLOAT": np.float32,
+    "DT_INT32": np.int32,
+    "DT_INT64": np.int64,
+    "DT_BOOL": bool,
+    "DT_STRING": str,
+}
+ATTEMPTS = 3
+
+
+class _NotServed(InputError):
+    """The server has no such model or version, or no longer has it."""
+
+
+@dataclass(frozen=True)
+class _Served:
+    """A predictor with no estimator, its description's fingerprint, and its signatures' metadata."""
+
+    predictor: Predictor
+    fingerprint: str
+    signatures: dict[str, Any]
+
+
+class Client:
+    """Asks TF Serving or `keras-st serve` for what the exported predictor would give.
+
+    Each call uses one version throughout: the newest, or `version` if given. Threads may share a client.
+    A request that the server refuses raises `InputError`; a server that fails, `ConnectionError`.
+
+    Args:
+        url: The server, such as `"http://localhost:8501"`.
+        name: The model's name, which is its folder's.
+        version: Use this version only.
+        timeout: The seconds to wait for each reply.
+    """
+
+    def __init__(self, url: str, name: str, *, version: int | None = None, timeout: float = 60) -> None:
+        self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        self.name, self.version = name, version
+        # A prediction changes nothing, so one whose idle connection the server has closed can be sent again.
+        retries = urllib3.Retry(1, allowed_methods=None, redirect=False)
+        self._pool = urllib3.PoolManager(maxsize=32, timeout=timeout, retries=retries)
+        self._served: _Served | None = None
+
+    def predict(self, data: Any, *arguments: Any, **options: Any) -> pd.DataFrame:
+        """What `predictor.predict` returns for the same arguments."""
+        return self._on_one_version(lambda predictor: predictor.predict(data, *arguments, **options))
+
+    @property
+    def layout(self) -> Any:
+        """A demand model's regions and step, for `read_demand(like=client)`."""
+        return self._on_one_version(lambda predictor: predictor.layout)
+
+    def __repr__(self) -> str:
+        return f"Client({self.url!r}, {self.name!r})"
+
+    def _on_one_version(self, use: Any) -> Any:
+        """Starts over if the version is retired meanwhile, since the next may have other ids and lags."""
+        for _ in range(ATTEMPTS - 1):
+            try:
+                return use(self._predictor())
+            except _NotServed:
+                continue
+        return use(self._predictor())
+
+    def _predictor(self) -> Predictor:
+        path = f"/versions/{self._newest() if self.version is None else self.version}"
+        served = self._served
+        if not served or self._describe(path, served.fingerprint):
+            signatures = self._call(f"{path}/metadata")["metadata"]["signature_def"]["signature_def"]
+            if "describe" not in signatures:
+                raise InputError(f"{self.name!r} at {self.url} is not a model that keras_st exported.")
+            description = self._describe(path, "")
+            served = self._served = _Served(
+                from_description(description), fingerprint(description), signatures
+            )
+        return replace(served.predictor, server=partial(self._ask, path, served.signatures))
+
+    def _newest(self) -> int:
+        statuses = self._call("")["model_version_status"]
+        if available := [int(status["version"]) for status in statuses if status["state"] == "AVAILABLE"]:
+            return max(available)
+        states = "; ".join(
+            f"{one['version']} is {one['state']} {one['status']['error_message']}".strip() for one in statuses
+        )
+        raise ConnectionError(f"No version of {self.name!r} is available at {self.url}: {states}")
+
+    def _describe(self, path: str, known: str) -> str:
+        return self._call(f"{path}:predict", {"signature_name": "describe", "inputs": [known]})["outputs"][0]
+
+    def _ask(self, path: str, signatures: dict[str, Any], request: Arrays, signature: str) -> Arrays:
+        takes, gives = signatures[signature]["inputs"], signatures[signature]["outputs"]
+        inputs = {name: request[name].astype(DTYPES[info["dtype"]]).tolist() for name, info in takes.items()}
+        reply = self._call(f"{path}:predict", {"signature_name": signature, "inputs": inputs})["outputs"]
+        outputs = reply if len(gives) > 1 else dict.fromkeys(gives, reply)
+        return {name: np.array(outputs[name], DTYPES[info["dtype"]]) for name, info in gives.items()}
+
+    def _call(self, path: str, body: dict[str, Any] | None = None) -> Any:
+        address = f"{self.url}/v1/models/{quote(self.name, safe='')}{path}"
+        try:
+            response = self._pool.request("POST" if body else "GET", address, json=body)
+            reply = response.json()
+        except urllib3.exceptions.HTTPError as error:
+            raise ConnectionError(f"No answer from {self.url}: {getattr(error, 'reason', error)}") from error
+        except json.JSONDecodeError as error:
+            raise ConnectionError(
+                f"{self.url} is not a model server: it answered {response.status}, not in JSON."
+            ) from error
+        if response.status == 200:
+            return reply
+        kind = {400: InputError, 404: _NotServed, 413: InputError}.get(response.status, ConnectionError)
+        raise kind(f"{self.name!r} at {self.url}: {cause(str(reply.get('error', reply)))}")

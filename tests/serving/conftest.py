@@ -1,0 +1,123 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import pytest
+import urllib3
+
+from tests.serving.papers import ROOT, case_of, fit_paper
+
+
+@dataclass
+class Server:
+    url: str
+    folder: Path
+
+    def __post_init__(self):
+        self.pool = urllib3.PoolManager(maxsize=32, timeout=120, retries=False)
+
+    def call(self, path, body=None):
+        """The status and JSON reply. A `body` of bytes is sent as it is."""
+        content = json.dumps(body) if isinstance(body, dict) else body
+        response = self.pool.request(
+            "GET" if body is None else "POST", f"{self.url}/v1/models/{path}", body=content
+        )
+        return response.status, response.json()
+
+    def wait_for(self, name, version, state="AVAILABLE"):
+        for _ in range(1200):
+            status, reply = self.call(f"{name}/versions/{version}")
+            if status == 200 and reply["model_version_status"][0]["state"] == state:
+                return reply["model_version_status"][0]
+            time.sleep(0.1)
+        pytest.fail(f"{name} version {version} never became {state}: {reply}")
+
+
+@pytest.fixture(scope="session")
+def embedded(tmp_path_factory):
+    """`keras-st serve`, on a free port."""
+    folder = tmp_path_factory.mktemp("served") / "models"
+    folder.mkdir()
+    command = [sys.executable, "-m", "keras_st", "serve", folder, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            line = process.stderr.readline()
+            assert line.startswith("Listening on http://127.0.0.1:"), line + "".join(
+                islice(process.stderr, 30)
+            )
+            yield Server(line.split()[2], folder)
+        finally:
+            process.send_signal(signal.SIGTERM)
+
+
+@pytest.fixture(scope="session")
+def server(request):
+    """TF Serving at KERAS_ST_SERVING_URL, if set (see saved_models/README.md), or else the embedded one."""
+    if url := os.environ.get("KERAS_ST_SERVING_URL"):
+        return Server(url, ROOT / "saved_models")
+    return request.getfixturevalue("embedded")
+
+
+@dataclass
+class Exported:
+    """A paper's predictor, its version folder, and the `(signature, request, reply)` of one `predict`."""
+
+    name: str
+    predictor: object
+    folder: Path
+
+    def __post_init__(self):
+        self.case, self.exchanges = case_of(self.name), []
+        self.prediction = self.case.predict(replace(self.predictor, server=self._record))
+        self.example = json.loads((self.folder / "assets.extra/example_request.json").read_text())
+
+    def _record(self, request, signature):
+        self.exchanges.append((signature, request, reply := self.predictor.answer(request, signature)))
+        return reply
+
+
+@pytest.fixture(scope="session")
+def exported(tmp_path_factory):
+    """Fits and exports a paper, once."""
+
+    @cache
+    def export(name):
+        predictor = fit_paper(name)
+        return Exported(name, predictor, predictor.export(tmp_path_factory.mktemp(name)))
+
+    return export
+
+
+@pytest.fixture(scope="session")
+def publish(server):
+    """Puts a version folder on the server, once, under a name that starts with `test_`; returns that name."""
+    placed, config = [], server.folder / "models.config"
+    listed = config.read_text() if config.exists() else ""
+
+    @cache
+    def place(name, version):
+        base = server.folder / f"test_{name}"
+        draft = shutil.copytree(version, base / "draft")
+        # A server that outlives the tests must not mistake this for the last run's version.
+        placed.append(draft.rename(base / str(number := int(time.time()))))
+        if listed:
+            entry = f'config {{ name: "{base.name}" base_path: "/models/{base.name}" model_platform: "tensorflow" }}'
+            config.write_text(
+                config.read_text().replace("model_config_list {", f"model_config_list {{ {entry}", 1)
+            )
+        server.wait_for(base.name, number)
+        return base.name
+
+    yield place
+    if listed:
+        config.write_text(listed)
+    for version in placed:
+        shutil.rmtree(version.parent)

@@ -1,0 +1,71 @@
+"""A small regression with an embedding, quick enough to train many times."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from keras_st.backend import keras
+from keras_st.training.batches import Batches, filled, in_groups, normalised
+from keras_st.training.recipe import Recipe, Run
+from keras_st.training.train import train
+
+
+@dataclass(eq=False)
+class ToyBatches(Batches):
+    """With `slope=-1` the targets are the opposite, so that training makes validation worse."""
+
+    rows: int = 13
+    size: int = 5
+    slope: float = 1.0
+
+    def plan(self, rng):
+        return in_groups(rng.permutation(self.rows), self.size)
+
+    def cut(self, examples, rng):
+        rows, real = filled(examples, self.size)
+        x = np.stack([np.sin(rows), np.cos(rows)], 1).astype(np.float32)
+        return {"x": x, "id": (rows % 3).astype(np.int32)}, self.slope * (3 * x[:, :1] + 2), normalised(real)
+
+
+def toy_model(dropout=0.0):
+    inputs = {"x": keras.Input((2,), name="x"), "id": keras.Input((), dtype="int32", name="id")}
+    hidden = keras.layers.Dense(4, "tanh")(inputs["x"]) + keras.layers.Embedding(3, 4)(inputs["id"])
+    model = keras.Model(inputs, keras.layers.Dense(1)(keras.layers.Dropout(dropout)(hidden)))
+    model.compile(loss="mse")
+    return model
+
+
+def fit_toy(run=None, training=None, validation=None, dropout=0.0, **options):
+    """The fitted weights, as one vector, and the history."""
+    recipe = Recipe(**{"epochs": 4, "learning_rate": 0.05, "weight_decay": 0.1} | options)
+    run = run or Run(verbose=0)
+    model, history = train(
+        lambda: toy_model(dropout), training or ToyBatches(), validation, recipe, run, label="toy"
+    )
+    return flat(model), history
+
+
+def flat(model):
+    return np.concatenate([weight.ravel() for weight in model.get_weights()])
+
+
+class AtStep(keras.callbacks.Callback):
+    """Calls `action` after the `step`th training step, counted from 1, and counts the steps."""
+
+    def __init__(self, step=None, action=None):
+        super().__init__()
+        self.step, self.action, self.steps = step, action, 0
+
+    def on_train_batch_end(self, batch, logs=None):
+        self.steps += 1
+        if self.steps == self.step:
+            self.action()
+
+
+class EpochWeights(keras.callbacks.Callback):
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def on_test_end(self, logs=None):
+        self.seen.append(flat(self.model))
