@@ -1,6 +1,6 @@
 """Time and peak memory from a synthetic trip CSV to a grid: `read_demand` beside pandas.
 
-Each reader runs in a process of its own, and the three must count the same trips.
+Each reader runs in a process of its own, and all must count the same trips.
 """
 
 import argparse
@@ -9,10 +9,13 @@ import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+import keras_st as kst
 
 BOUNDS = WEST, SOUTH, EAST, NORTH = (-74.02, 40.68, -73.92, 40.82)
 SHAPE = ROWS, COLS = (14, 10)
@@ -23,6 +26,7 @@ def generate(path, rows):
     """Uniform trips in no order. No point lies on a cell's edge, where rounding could differ."""
     import duckdb
 
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.execute(
         f"""COPY (SELECT TIMESTAMP '{START}' + to_seconds(hash(i) % {STEPS * 1800}) AS pickup_time,
             round({SOUTH} + (hash(i, 1) % 14000 + 0.5) / 1e5, 6) AS pickup_latitude,
@@ -32,27 +36,48 @@ def generate(path, rows):
     )
 
 
-def with_pandas(path):
+def plain_pandas(path):
+    """As it is usually written."""
+    trips = pd.read_csv(path, parse_dates=["pickup_time"])
+    counts = trips.groupby(list(steps_and_cells(trips))).size()
+    return counts.reindex(
+        pd.MultiIndex.from_product(map(range, (STEPS, ROWS, COLS))), fill_value=0
+    ).to_numpy()
+
+
+def tuned_pandas(path):
+    """Only the needed columns, a stated time format, and `bincount` in place of `groupby`."""
     names = ["pickup_time", "pickup_latitude", "pickup_longitude"]
     trips = pd.read_csv(path, usecols=names, parse_dates=["pickup_time"], date_format="ISO8601")
+    step, row, col = steps_and_cells(trips)
+    return np.bincount((step * ROWS + row) * COLS + col, minlength=STEPS * ROWS * COLS)
+
+
+def steps_and_cells(trips):
     trips = trips[
         trips["pickup_latitude"].between(SOUTH, NORTH) & trips["pickup_longitude"].between(WEST, EAST)
     ]
     step = (trips["pickup_time"] - START) // STEP
     row = ((trips["pickup_latitude"] - SOUTH) * ROWS / (NORTH - SOUTH)).astype(int)
     col = ((trips["pickup_longitude"] - WEST) * COLS / (EAST - WEST)).astype(int)
-    return np.bincount((step * ROWS + row) * COLS + col, minlength=STEPS * ROWS * COLS)
+    return step, row, col
 
 
-def measure(path, options):
-    if options is None:
-        read = with_pandas
-    else:
-        from keras_st import read_demand
+def grid_given(path):
+    return kst.read_demand(path, bounds=BOUNDS, shape=SHAPE).counts.ravel()
 
-        def read(path):
-            return read_demand(path, **options).counts.ravel()
 
+def defaults(path):
+    return kst.read_demand(path).counts.ravel()
+
+
+PEERS = {plain_pandas: "pandas, plain", tuned_pandas: "pandas, tuned"}
+OURS = {grid_given: "read_demand, grid given", defaults: "read_demand, defaults"}
+
+
+def measure(read, path):
+    if read in OURS:
+        import_module("keras_st.data.demand.reader")  # Neither side is timed for its imports.
     start, cpu = time.perf_counter(), time.process_time()
     counts = read(path)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
@@ -67,22 +92,22 @@ def apart(function, *arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=12_000_000)
-    parser.add_argument("--no-pandas", action="store_true", help="it needs about 0.1 GB per million rows")
+    parser.add_argument("--no-pandas", action="store_true", help="it needs over 0.1 GB per million rows")
     asked = parser.parse_args()
-    readers = {} if asked.no_pandas else {"pandas": None}
-    readers |= {"read_demand, grid given": {"bounds": BOUNDS, "shape": SHAPE}, "read_demand, defaults": {}}
+    readers = OURS if asked.no_pandas else PEERS | OURS
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trips.csv")
         apart(generate, path, asked.rows)
         print(f"{asked.rows:,} synthetic rows, {path.stat().st_size / 1e9:.2f} GB")
-        results = {name: apart(measure, path, options) for name, options in readers.items()}
-    peer = results.get("pandas")
-    for name, (seconds, cpu, peak, counts) in results.items():
-        assert counts.sum(dtype=np.int64) == asked.rows, f"{name} lost trips"
-        ratios = f"  {peer[0] / seconds:.1f}x the speed, {peak / peer[2]:.2f} of the memory" if peer else ""
-        print(f"{name:24} {seconds:6.2f} s ({cpu:6.2f} s CPU) {peak:5.2f} GB{ratios}")
-    if peer:
-        np.testing.assert_array_equal(results["read_demand, grid given"][3], peer[3])
+        results = {read: apart(measure, read, path) for read in readers}
+    for read, (seconds, cpu, peak, counts) in results.items():
+        assert counts.sum(dtype=np.int64) == asked.rows, f"{readers[read]} lost trips"
+        print(f"{readers[read]:24} {seconds:6.2f} s ({cpu:6.2f} s CPU) {peak:5.2f} GB")
+        for peer in PEERS if read in OURS and not asked.no_pandas else []:
+            peer_seconds, _, peer_peak, peer_counts = results[peer]
+            np.testing.assert_array_equal(results[grid_given][3], peer_counts)
+            speed, memory = peer_seconds / seconds, peak / peer_peak
+            print(f"  against {PEERS[peer]}: {speed:.1f}x the speed, {memory:.2f} of the memory")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ class Trips:
         self.engine, self.roles, self.counts = table.engine, roles, counts
         self.ends = ["", "end_"] if "end_time" in roles else [""]
         parts = table.select(roles)
-        self.engine.bound_memory()
+        # Grouping by ids needs room for its hash tables.
+        self.engine.bound_memory(192 if {"trip_id", "user", "region", "row"} & set(roles) else 56)
         for number, rows in enumerate(parts):
             into = "INSERT INTO parsed" if number else "CREATE TEMP TABLE parsed AS"
             self.engine.run(f"{into} SELECT {', '.join(self._fields())} FROM ({rows})")

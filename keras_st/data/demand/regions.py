@@ -102,7 +102,6 @@ def own_regions(engine: Engine, trips: str, ends: list[str], placed: bool, text:
         f"SELECT {{end}}region AS id, {position} FROM ({{trips}})".format(end=end, trips=trips)
         for end in ends
     )
-    check_size(regions=engine.row(f"SELECT count(DISTINCT id) FROM ({seen})")[0])
     medians = [
         engine.frame(f"""
             SELECT id, min({axis}) FILTER (2 * so_far >= total) * {UNIT}::DOUBLE AS {name} FROM (
@@ -113,6 +112,7 @@ def own_regions(engine: Engine, trips: str, ends: list[str], placed: bool, text:
         for axis, name in (("y", "lat"), ("x", "lon"))
     ]
     regions = pd.concat(medians, axis=1).round(7).reset_index()
+    check_size(regions=len(regions))
     if regions.empty:
         raise InputError("No row has a station or zone id. Name its column with columns={'region': ...}.")
     regions["id"] = regions["id"] if text else own_ids(regions["id"])

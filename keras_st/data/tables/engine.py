@@ -62,10 +62,10 @@ class Engine:
         )
         return name
 
-    def bound_memory(self) -> None:
+    def bound_memory(self, megabytes_a_thread: int) -> None:
         """Keep what does not fit a small budget in the scratch folder."""
         threads = min(self.row("SELECT current_setting('threads')")[0], MOST_THREADS)
-        self.run(f"SET threads = {threads}; SET memory_limit = '{96 + 64 * threads}MB'")
+        self.run(f"SET threads = {threads}; SET memory_limit = '{megabytes_a_thread * max(threads, 2)}MB'")
         self.run("SET preserve_insertion_order = false")
 
     def run(self, sql: str) -> None:

@@ -39,8 +39,7 @@ def degrees_sql(part: Part, position: int) -> str:
 
 def check_degrees(part: Part, lat: int, lon: int) -> None:
     """Refuse columns that are swapped or not in degrees."""
-    y, x = (pd.to_numeric([v.replace(",", ".") for v in part.sample(i)], "coerce") for i in (lat, lon))
-    y, x = (pd.Series(values, dtype=float).replace(0, float("nan")).dropna().median() for values in (y, x))
+    y, x = _typical_degrees(part, lat), _typical_degrees(part, lon)
     names = part.header[lat], part.header[lon]
     found = f"In {part.label}, {names[0]!r} is near {y:g} and {names[1]!r} near {x:g}"
     if max(abs(y), abs(x)) > 180 or min(abs(y), abs(x)) > 90:
@@ -50,6 +49,17 @@ def check_degrees(part: Part, lat: int, lon: int) -> None:
             f"{found}: latitude and longitude look swapped. Swap them with columns=, "
             f"giving {names[1]!r} as the latitude and {names[0]!r} as the longitude."
         )
+
+
+def _typical_degrees(part: Part, position: int) -> float:
+    written = pd.Series(part.sample(position), dtype="str")
+    degrees = pd.to_numeric(written.replace({",": ".", "−": "-"}, regex=True), "coerce").astype(float)
+    if degrees.isna().all() and written.str.contains(r"\d").any():
+        raise InputError(
+            f"Column {part.header[position]!r} of {part.label} has {written[0]!r}. "
+            "Write positions as decimal degrees, such as -73.98."
+        )
+    return degrees[degrees != 0].dropna().median()
 
 
 def number_sql(part: Part, position: int, whole: bool) -> str:

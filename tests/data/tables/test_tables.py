@@ -199,6 +199,7 @@ def test_a_dataframe_may_have_a_time_index_and_any_other_columns():
         ("time,lat,lon\n2024-03-13,126.9,37.5\n", {}, "look swapped"),
         ("time,lat,lon\n2024-03-13,4512000,583000\n", {}, "not degrees"),
         ("time,lat,lon\n2024-03-13,48,5,2,25\n", {}, "more fields than"),
+        ("time,lat,lon\n2024-03-13,40.7,73.9W\n", {}, "'73.9W'. Write positions as decimal"),
         ("time,lat\nsoon,48\n", {}, "Nothing in column 'time'"),
         (column("metres", ["1,234", "7"]), {}, "'1,234': it is unclear"),
         (column("trips", ["1.234", "7"]), {}, "'1.234': it is unclear"),
