@@ -129,6 +129,10 @@ class Predictor(ABC):
         """Write a SavedModel for TF Serving as the next numbered version in `path`, and return its folder."""
         return zoo.resolve("serving.export:export")(self, path)
 
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """Draw the training curve, or what the model has learnt. See `keras_st.plots`."""
+        return zoo.resolve("plots:plot_predictor")(self, kind, **options)
+
     def describe(self) -> str:
         """The JSON that heads a saved file, and that an export's `describe` signature returns."""
         fields = {"format_version": FORMAT_VERSION, **vars(self.card), "schema": self.schema.to_json()}
