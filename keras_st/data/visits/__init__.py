@@ -1,0 +1,1 @@
+"""Check-ins, cell records and GPS stays, as sequences of visits."""

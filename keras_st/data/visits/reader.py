@@ -1,0 +1,132 @@
+"""From check-in, cell-record and GPS files to `Visits`."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from keras_st.data.clock import Duration
+from keras_st.data.report import Report
+from keras_st.data.tables import LAT, LON, TIME, Columns, Role, Rows, Source, Table, read_table
+from keras_st.data.visits import gps, libcity
+from keras_st.data.visits.filters import Filters
+from keras_st.data.visits.visits import Visits
+from keras_st.errors import DataWarning, InputError, some, warn
+
+PERSON = "(user|usr|person|subscriber|customer|member|device|agent|entity)"
+PLACE = "(venue|poi|place|location|loc|spot|business|cell|tower|celltower|antenna|basestation|station|site)"
+ROLES = {
+    "user": Role("id", f"{PERSON}(id)?|uid", "imsi|msisdn|caid|(vehicle|taxi|card)(id)?"),
+    "time": Role(
+        "time",
+        f"local({TIME})|({TIME})local",
+        f"(utc|checkin|visit|arrival|start)?({TIME})(utc)?",
+        "(created|started|tracked|visited|checkedin)at|(utc|checkin|visit)?date|checkin|when",
+        required=True,
+    ),
+    "place": Role("id", f"{PLACE}id|placekey", PLACE, f"{PLACE}name"),
+    "lat": Role("lat", LAT, PLACE + LAT),
+    "lon": Role("lon", LON, PLACE + LON),
+    "category": Role("text", f"{PLACE}?cat(egory)?(name)?", f"{PLACE}?cat(egory)?id"),
+    "session": Role("id", "session(id)?", "traj(ectory)?id"),
+    "utc_offset": Role("number", "(timezone|tz|utc)offset(in)?(min|minutes)?|timezone"),
+}
+# The two public layouts that have no header line.
+FOURSQUARE = ("user", "place", "category_id", "category", "lat", "lon", "utc_offset", "utc_time")
+SNAP = ("user", "time", "lat", "lon", "place")
+
+
+def read_visits(
+    source: Source,
+    *,
+    columns: Columns | None = None,
+    timezone: str | None = None,
+    dayfirst: bool | None = None,
+    encoding: str | None = None,
+    sessions: Duration | None = None,
+    collapse: bool = False,
+    min_stay: Duration | None = None,
+    min_gap: Duration | None = None,
+    min_place_visits: int = 1,
+    min_user_visits: int = 1,
+    min_session_visits: int = 1,
+    min_sessions: int = 1,
+    stay_radius: float = 100,
+    max_gap: Duration = "30min",
+) -> Visits:
+    """Read who was where and when. Rows with no user, time or place, and duplicates, are dropped and counted.
+
+    Coordinates without a place column are GPS fixes, which become stays and places. The filters
+    are off by default, because each changes the question that a model answers.
+
+    Args:
+        source: A path, glob, folder, list of paths or DataFrame: tables, LibCity's `.dyna`, GPX or `.plt`.
+        columns: Your column for any of `user`, `time`, `place`, `lat`, `lon`, `category`, `session` and
+            `utc_offset` (minutes), where its name does not show it. None switches a role off.
+        timezone: The city's zone, to which UTC stamps and offsets are converted.
+        dayfirst: Whether 01/02/2024 is in February, where the data does not show it.
+        encoding: The text encoding, if not UTF-8.
+        sessions: `"day"`, or the gap that ends a session, as `"24h"`. By default, the `session` column if any.
+        collapse: Drop a visit to the same place as the one before it in its session.
+        min_stay: Drop visits that are left sooner than this. For GPS, the shortest stay: 5 minutes by default.
+        min_gap: Drop visits that come sooner than this after the user's previous row.
+        min_place_visits: Drop places with fewer visits.
+        min_user_visits: Drop users with fewer visits.
+        min_session_visits: Drop shorter sessions.
+        min_sessions: Drop users with fewer sessions.
+        stay_radius: For GPS, the metres within which fixes are one stay, and stays one place.
+        max_gap: For GPS, the longest silence that a stay may span.
+    """
+    filters = Filters(
+        min_place_visits, min_user_visits, min_stay, min_gap, sessions, collapse, min_session_visits, min_sessions
+    )  # fmt: skip
+    rows = _read_rows(source, columns=columns, timezone=timezone, dayfirst=dayfirst, encoding=encoding)
+    frame, dropped = rows.frame, {}
+    _check_roles(rows)
+    if "place" not in frame:
+        frame, dropped = gps.to_stays(frame, stay_radius, min_stay or "5min", max_gap)
+        filters = replace(filters, min_stay=None)
+    frame, filtered = filters.apply(frame)
+    return Visits(frame, rows.timezone, Report(len(rows.frame), dropped | filtered, rows.columns, rows.notes))
+
+
+def _read_rows(source: Source, **options: Any) -> Rows:
+    if tracks := gps.track_files(source):
+        source = gps.read_tracks(tracks)
+    if dyna := libcity.dyna_file(source):
+        return libcity.with_places(read_table(dyna, ROLES, **options), dyna, options["encoding"])
+    with Table(source, ROLES, names=FOURSQUARE, **options) as table:
+        first, has_offsets = table.parts[0], table.has("utc_offset")
+        names = SNAP if tuple(first.header) == FOURSQUARE and not first.sample(len(SNAP)) else FOURSQUARE
+    if names == SNAP or not has_offsets or options["timezone"]:
+        return read_table(source, ROLES, names=names, **options)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        return _on_local_clock(read_table(source, ROLES, names=names, **options))
+
+
+def _on_local_clock(rows: Rows) -> Rows:
+    """UTC times moved by each row's own offset."""
+    offsets = rows.frame["utc_offset"]
+    if rows.timezone != "UTC":
+        return rows
+    if not (offsets % 15 == 0).any():
+        raise InputError(
+            f"Times are in UTC, and {rows.columns['utc_offset']!r} does not hold offsets in minutes. "
+            "Name the city's zone with timezone=."
+        )
+    frame = rows.frame.assign(time=rows.frame["time"] + pd.to_timedelta(offsets, unit="min"))
+    return Rows(frame, rows.columns, tuple(note for note in rows.notes if "UTC" not in note), None)
+
+
+def _check_roles(rows: Rows) -> None:
+    frame = rows.frame
+    is_gps = "place" not in frame and "lat" in frame and "lon" in frame
+    if not is_gps and (missing := [role for role in ("user", "place") if role not in frame]):
+        mend = ", ".join(f"{role!r}: ..." for role in missing)
+        raise InputError(
+            f"The data has no column that looks like {' or '.join(map(repr, missing))}. Its columns are: "
+            f"{some((rows.columns.get(name, name) for name in frame), 40)}. Name yours with columns={{{mend}}}."
+        )
+    if is_gps and "user" not in frame:
+        warn("The fixes have no user column, so they are read as one person's. Name one with columns=.")

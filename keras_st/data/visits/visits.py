@@ -1,0 +1,91 @@
+"""Who was where, and when."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from keras_st.data.clock import Moment, local_time
+from keras_st.data.report import Report
+
+EARTH_KM = 6371.0
+INSTANT = pd.Timedelta(microseconds=1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Visits:
+    """Each user's visits in order. `read_visits` makes one from files or a DataFrame.
+
+    Attributes:
+        frame: One row a visit, sorted by `user` and naive local `time`. It has `place`; `lat`, `lon`,
+            `category` and `session` where known; and the source's other columns.
+        timezone: The zone of its clock, if known.
+        report: What the reader did with each row.
+    """
+
+    frame: pd.DataFrame
+    timezone: str | None = None
+    report: Report = field(default_factory=Report)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.frame["time"].to_numpy()
+
+    @cached_property
+    def period(self) -> tuple[pd.Timestamp, pd.Timestamp]:
+        """The first visit's time, and the instant after the last."""
+        return self.frame["time"].min(), self.frame["time"].max() + INSTANT
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """The row at which each user's visits start, then the number of rows."""
+        return np.append(np.flatnonzero(changes(self.frame, "user")), len(self))
+
+    @cached_property
+    def opens(self) -> np.ndarray:
+        """Which visits open a session. Without sessions, each user has one."""
+        return changes(self.frame, "user", "session")
+
+    def until(self, time: Moment) -> Self:
+        """The visits strictly before `time`."""
+        return self._keep(self.frame["time"] < local_time(time, self.timezone))
+
+    def since(self, time: Moment) -> Self:
+        """The visits from `time` on."""
+        return self._keep(self.frame["time"] >= local_time(time, self.timezone))
+
+    def of(self, *users: object) -> Self:
+        """The visits of these users."""
+        return self._keep(self.frame["user"].astype("str").isin(map(str, users)))
+
+    def plot(self, **options: Any) -> Any:
+        """Draw the places on a map. See `keras_st.plots.visits.visits_map`."""
+        return resolve_name("keras_st.plots.visits:visits_map")(self, **options)
+
+    def _keep(self, rows: pd.Series) -> Self:
+        return replace(self, frame=self.frame[rows].reset_index(drop=True))
+
+    def __repr__(self) -> str:
+        if not len(self):
+            return "Visits: none"
+        sessions = f", {self.opens.sum():,} sessions" if "session" in self.frame else ""
+        return (
+            f"Visits: {len(self):,} by {len(self.bounds) - 1:,} users at "
+            f"{self.frame['place'].nunique():,} places{sessions}\n"
+            f"{self.period[0]:%Y-%m-%d %H:%M} to {self.period[1]:%Y-%m-%d %H:%M} ({self.timezone or 'local time'})"
+        )
+
+
+def changes(frame: pd.DataFrame, *columns: str) -> np.ndarray:
+    """The rows that differ from the one before in any of those `columns` that `frame` has."""
+    changed = np.arange(len(frame)) == 0
+    for column in columns:
+        if column in frame:
+            changed[1:] |= np.diff(frame[column].factorize()[0]) != 0
+    return changed

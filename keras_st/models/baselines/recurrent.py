@@ -1,0 +1,86 @@
+"""The recurrent predictors that DeepMove and CTLE are compared with."""
+
+from typing import TYPE_CHECKING, Any
+
+import keras
+from keras import layers
+
+from keras_st.errors import check_choice, check_count
+from keras_st.layers.base import Join, Table
+from keras_st.layers.calendar import Calendar
+from keras_st.layers.place_softmax import PlaceSoftmax
+from keras_st.layers.session_rnn import SessionRNN
+from keras_st.layers.visit_encoder import VisitEncoder
+from keras_st.layers.visit_steps import SLOTS, Forget, Gaps, Pick, Sessions, WeekSlots
+from keras_st.models.deepmove import user_embedding
+
+if TYPE_CHECKING:
+    from keras_st.tasks.next_place.profile import VisitProfile
+
+
+def recurrent(
+    profile: "VisitProfile",
+    *,
+    embedding: str = "end_to_end",
+    context: str | None = "slot",
+    long: bool = False,
+    cell: str = "gru",
+    units: int = 64,
+    embedding_dim: int = 64,
+    user_dim: int = 0,
+    dropout: float = 0.3,
+    encoding: str = "daily",
+    masked_hour: bool = True,
+) -> keras.Model:
+    """A place embedding, a recurrent layer, a dense layer and a softmax: `rnn`, `erpp` and `stlstm`.
+
+    The three differ in their cell and `context`. As in CTLE's code, ERPP does not predict the time and
+    ST-LSTM's gates are an LSTM's. They are smaller than there (one layer of 64, not one or two of 512),
+    train on every step, and keep every pre-trained embedding frozen, CTLE's included.
+
+    Args:
+        profile: The training data's sizes and tables.
+        embedding: `"end_to_end"`; or pre-trained by `"ctle"`, or by gensim's `"skipgram"` or `"cbow"`.
+        context: What joins each place: its `"slot"` of the week, the `"clock"` (ERPP), the `"gaps"` in time and
+            distance since the visit before (ST-LSTM), or None.
+        long: Read on across sessions, up to `max_history` visits, and not only the current session.
+        cell: `"gru"`, `"lstm"` or `"rnn"`.
+        units: The width of the recurrent state.
+        embedding_dim: The width of a place's embedding.
+        user_dim: The width of a user's embedding; 0 leaves it out.
+        dropout: The rate on the embedding and the last hidden layer.
+        encoding, masked_hour: For `embedding="ctle"`, its ablations.
+    """
+    check_choice("embedding", embedding, ("end_to_end", "ctle", "skipgram", "cbow"))
+    check_choice("context", context, ("slot", "clock", "gaps", None))
+    check_count("embedding_dim", embedding_dim)
+    inputs = profile.inputs()
+    places, minutes = Forget(0.1)(inputs["places"]), inputs["minutes"]
+    sessions = Sessions(profile.schema.session_gap)(minutes)
+
+    if embedding == "ctle":
+        encoder = VisitEncoder(len(profile.schema.places), embedding_dim, encoding=encoding)
+        encoder.trainable = False
+        vectors = encoder(places, minutes, sessions, causal=True)
+    else:
+        table = layers.Embedding(len(profile.schema.places) + 1, embedding_dim, name="place_table")
+        vectors = table(places)
+        if embedding != "end_to_end":
+            table.set_weights([profile.word2vec(embedding_dim, skipgram=embedding == "skipgram")])
+            table.trainable = False
+
+    steps = Join()([layers.Dropout(dropout)(vectors), *_context(profile, inputs, context)])
+    state = Pick()(SessionRNN(units, cell)(steps, None if long else sessions), inputs["at"])
+    hidden = layers.Dense(units, "tanh")(Join()([state, *user_embedding(profile, inputs, user_dim)]))
+    outputs = PlaceSoftmax.of(profile)(layers.Dropout(dropout)(hidden), inputs["choices"], inputs["offsets"])
+    return keras.Model(inputs, outputs, name="recurrent")
+
+
+def _context(profile: "VisitProfile", inputs: dict[str, Any], context: str | None) -> list[Any]:
+    minutes = inputs["minutes"]
+    if context == "gaps":
+        points = Table.of(profile.points)(inputs["places"])
+        return [layers.Embedding(Gaps.BINS, 16)(bins) for bins in Gaps()(minutes, points)]
+    if context == "slot":
+        return [layers.Embedding(SLOTS, 16)(WeekSlots()(minutes))]
+    return [Calendar(harmonics=1)(minutes)] if context else []

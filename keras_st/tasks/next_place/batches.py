@@ -1,0 +1,142 @@
+"""Training batches: runs of targets that share their history, and CTLE's masked sessions."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from keras_st.data.clock import DAY_MINUTES
+from keras_st.tasks.next_place.profile import VisitProfile
+from keras_st.tasks.next_place.windows import Windows, padded
+from keras_st.training.batches import Arrays, Batch, Batches, filled, in_groups, normalised
+from keras_st.training.recipe import Recipe
+
+# Small data still gets enough updates to learn from: its targets then come up several times an epoch.
+FEWEST_BATCHES = 20
+VALIDATION_SHARE = 0.1
+PACKED_VISITS = 48
+
+
+@dataclass(eq=False)
+class VisitBatches(Batches):
+    """What both kinds of batch share: the size of an epoch, and the sampled softmax."""
+
+    profile: VisitProfile
+    chosen: np.ndarray
+    recipe: Recipe
+    training: bool = False
+    seed: int = 0
+
+    def epoch_size(self, examples: int, targets: int) -> int:
+        """How many of `examples`, which hold `targets` in all, make an epoch."""
+        size = self.recipe.batch_size
+        most = max(int(self.recipe.epoch_targets * examples / max(targets, 1)), size)
+        if self.training:
+            return min(max(examples, FEWEST_BATCHES * size), most)
+        return min(examples, max(int(most * VALIDATION_SHARE), size))
+
+    def generator(self, rng: np.random.Generator) -> np.random.Generator:
+        """Validation draws alike in every epoch, so that its losses compare."""
+        return rng if self.training else np.random.default_rng(self.seed)
+
+    def with_choices(
+        self, inputs: Arrays, places: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Arrays, np.ndarray]:
+        """`inputs` with the places to score, and the position of each target among those.
+
+        The batch's own targets are all scored. A sample of the other places stands for the rest.
+        """
+        schema, wanted = self.profile.schema, np.unique(places)
+        total, size = len(schema.places), max(schema.history.sampled_places, self.most_targets * 3 // 2 + 1)
+        if total <= size:
+            return schema.complete(inputs), places - 1
+        drawn = rng.choice(total, size, replace=False) + 1
+        others = drawn[~np.isin(drawn, wanted)][: size - len(wanted)]
+        choices = np.union1d(wanted, others).astype(np.int32)
+        offsets = np.isin(choices, others) * np.float32(np.log((total - len(wanted)) / len(others)))
+        rows = {"choices": choices, "offsets": offsets}
+        tiled = {name: np.tile(row, (len(places), 1)) for name, row in rows.items()}
+        return inputs | tiled, np.searchsorted(choices, places).astype(np.int32)
+
+    @property
+    def most_targets(self) -> int:
+        return self.recipe.batch_size * self.profile.schema.history.stride
+
+
+class NextBatches(VisitBatches):
+    """`targets[batch, run]`, the next places' positions in `choices`, for the `chosen` visits that open no session."""
+
+    def plan(self, rng: np.random.Generator) -> list[tuple[np.ndarray, int]]:
+        """Each batch's windows, which are of like length, and its spare padding."""
+        windows, rng = self._windows, self.generator(rng)
+        order = np.resize(rng.permutation(len(windows)), self.epoch_size(len(windows), self._is_target.sum()))
+        groups = in_groups(
+            order[np.argsort(padded(windows.lengths[order]), kind="stable")], self.recipe.batch_size
+        )
+        # The first batch has a shape of its own, from which Keras learns that shapes vary.
+        return [(groups[index], int(turn == 0)) for turn, index in enumerate(rng.permutation(len(groups)))]
+
+    def cut(self, examples: tuple[np.ndarray, int], rng: np.random.Generator) -> Batch:
+        (numbers, real), spare = filled(examples[0], self.recipe.batch_size), examples[1]
+        windows, sequences = self._windows[numbers], self.profile.sequences
+        length = max(int(padded(windows.lengths.max())), 4)
+        run = min(self.profile.schema.history.stride, length)
+        inputs, rows, inside = windows.cut(sequences, length + spare, run + spare)
+        inputs, targets = self.with_choices(inputs, sequences.place[rows], self.generator(rng))
+        return inputs, targets, normalised(inside & self._is_target[rows] & real[:, None])
+
+    @cached_property
+    def _is_target(self) -> np.ndarray:
+        return self.chosen & ~self.profile.visits.opens
+
+    @cached_property
+    def _windows(self) -> Windows:
+        profile = self.profile
+        return Windows.of(
+            profile.sequences, np.flatnonzero(self._is_target), profile.schema.history, exact=False
+        )
+
+
+class MaskedBatches(VisitBatches):
+    """Sessions packed end to end, with no padding. One that crosses the end of a row is cut in two.
+
+    The inputs are `places`, `minutes` and `sessions[batch, visit]`, the positions `at` which to hide
+    the place, and `choices` and `offsets`. The targets are the hidden visits' `place` and `hour`.
+    """
+
+    def plan(self, rng: np.random.Generator) -> list[np.ndarray]:
+        """The visits in each row, by batch."""
+        rows, rng = np.flatnonzero(self.chosen), self.generator(rng)
+        sessions = self._sessions[rows]
+        shuffled = rows[np.argsort(rng.permutation(sessions[-1] + 1)[sessions], kind="stable")]
+        count = self.epoch_size(-(-len(rows) // PACKED_VISITS), len(rows))
+        return in_groups(rng.permutation(np.resize(shuffled, (count, PACKED_VISITS))), self.recipe.batch_size)
+
+    def cut(self, examples: np.ndarray, rng: np.random.Generator) -> Batch:
+        sequences, rng = self.profile.sequences, self.generator(rng)
+        rows, real = filled(examples, self.recipe.batch_size)
+        at = rng.random(rows.shape).argsort()[:, : self._hidden].astype(np.int32)
+        hidden = np.take_along_axis(rows, at, axis=1)
+        inputs = {
+            "places": sequences.place[rows],
+            "minutes": sequences.minute[rows],
+            "sessions": self._sessions[rows],
+            "at": at,
+        }
+        inputs, places = self.with_choices(inputs, sequences.place[hidden], rng)
+        weights = normalised(np.broadcast_to(real[:, None], at.shape))
+        targets = {"place": places, "hour": sequences.minute[hidden] % DAY_MINUTES // 60}
+        return inputs, targets, dict.fromkeys(targets, weights)
+
+    @property
+    def most_targets(self) -> int:
+        return self.recipe.batch_size * self._hidden
+
+    @property
+    def _hidden(self) -> int:
+        return math.ceil(self.profile.schema.history.masked * PACKED_VISITS)
+
+    @cached_property
+    def _sessions(self) -> np.ndarray:
+        return self.profile.opens.cumsum(dtype=np.int32)

@@ -1,0 +1,1 @@
+"""Next-place models that are not networks."""

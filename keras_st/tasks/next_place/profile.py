@@ -1,0 +1,154 @@
+"""What a next-place model's builder may know of the training data."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from keras_st.data.clock import to_minutes
+from keras_st.data.visits.sessions import BY_DAY, breaks, session_gap, session_opens
+from keras_st.data.visits.visits import EARTH_KM, Visits
+from keras_st.errors import InputError
+from keras_st.tasks.next_place.schema import History, Sequences, VisitSchema, Vocabulary
+from keras_st.training.batches import Arrays
+
+if TYPE_CHECKING:
+    import keras
+
+    from keras_st.tasks.job import Job
+
+LONGEST_GAP = 72 * 60  # DeepMove's, in minutes.
+WORD2VEC_TOKENS = 3_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class VisitProfile:
+    """The vocabularies and the places' tables, whose row 0 is the unknown place.
+
+    Attributes:
+        schema: The ids and options.
+        visits: The data given to `fit`.
+        trained: Which of its visits are not held out.
+        seed: For the statistics that sample.
+        previous: The predictor that is being updated, if any.
+    """
+
+    schema: VisitSchema
+    visits: Visits
+    trained: np.ndarray
+    seed: int = 0
+    previous: Any = None
+
+    @classmethod
+    def of(cls, job: "Job") -> Self:
+        visits, history = job.data, job.settings.task_options
+        if not (~visits.opens & ~job.held_out).any():
+            raise InputError(
+                f"There is no sequence to learn from: each of the {(~job.held_out).sum():,} visits outside "
+                f"validation is the first of its user or session. Check sessions= and the filters.\n{visits.report}"
+            )
+        none = Vocabulary(pd.Index([], dtype="str"))
+        known = (
+            job.previous.schema
+            if job.previous
+            else VisitSchema(history, none, none, none, _gap(visits, history))
+        )
+        frame = visits.frame
+        schema = replace(
+            known,
+            history=history,
+            users=known.users.extended(frame["user"]),
+            places=known.places.extended(frame["place"]),
+            categories=known.categories.extended(frame["category"])
+            if "category" in frame
+            else known.categories,
+        )
+        return cls(schema, visits, ~job.held_out, job.run.seed, job.previous)
+
+    def inputs(self) -> dict[str, "keras.KerasTensor"]:
+        """New Keras inputs, as `VisitSchema` describes them; for pre-training, as `MaskedBatches` does."""
+        from keras_st.backend import keras
+
+        owner = {"sessions": (None,)} if self.schema.history.masked else {"user": (), "tags": (None,)}
+        shapes = owner | dict.fromkeys(("places", "minutes", "at", "choices", "offsets"), (None,))
+        return {
+            name: keras.Input(shape, dtype="float32" if name == "offsets" else "int32", name=name)
+            for name, shape in shapes.items()
+        }
+
+    @cached_property
+    def sequences(self) -> Sequences:
+        return self.schema.encode(self.visits)
+
+    @cached_property
+    def opens(self) -> np.ndarray:
+        """Which visits open a session, by the data's sessions or the model's rule."""
+        return session_opens(self.visits.opens, self.sequences.minute, self.schema.session_gap)
+
+    @cached_property
+    def memory(self) -> Arrays:
+        """Each place's median latitude and longitude, and its category. An update keeps those already known."""
+        frame, rows = self.visits.frame, range(len(self.schema.places) + 1)
+        facts = frame.reindex(columns=["lat", "lon"]).astype(float).groupby(self.sequences.place).median()
+        if "category" in frame:
+            numbers = pd.Series(self.schema.categories.numbers(frame["category"]))
+            facts["category"] = numbers.where(numbers > 0).groupby(self.sequences.place).min()
+        facts = facts.reindex(rows, columns=["lat", "lon", "category"])
+        if self.previous:
+            facts = (
+                pd.DataFrame(self.previous.memory["places"], columns=facts.columns)
+                .reindex(rows)
+                .fillna(facts)
+            )
+        return {"places": facts.to_numpy(float)}
+
+    @property
+    def categories(self) -> np.ndarray:
+        """Each place's category number; 0 if it has none."""
+        return np.nan_to_num(self.memory["places"][:, 2]).astype(np.int32)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """`[place, 3]`: kilometres in space from the middle of the places, where those with no coordinates lie."""
+        lat, lon = np.radians(self.memory["places"][:, :2].T)
+        points = pd.DataFrame(
+            {"x": np.cos(lat) * np.cos(lon), "y": np.cos(lat) * np.sin(lon), "z": np.sin(lat)}
+        )
+        return (EARTH_KM * (points - points.median())).fillna(0).to_numpy(np.float32)
+
+    def word2vec(self, size: int, *, skipgram: bool) -> np.ndarray:
+        """`[place, size]` of unit variance, from the training sessions; zeros for places outside them.
+
+        An update leaves its new places at zero, since new vectors would not lie in the old ones' space.
+        """
+        table = np.zeros((len(self.schema.places) + 1, size), np.float32)
+        if self.previous:
+            return table
+        from gensim.models import Word2Vec
+
+        words = self.sequences.place[self.trained].astype(str)
+        sessions = [part.tolist() for part in np.split(words, np.flatnonzero(self.opens[self.trained])[1:])]
+        epochs = int(np.clip(WORD2VEC_TOKENS // len(words), 1, 30))
+        options = {
+            "window": 3,
+            "min_count": 1,
+            "sample": 0,
+            "workers": 1,
+            "seed": self.seed,
+            "epochs": epochs,
+        }
+        vectors = Word2Vec(sessions, vector_size=size, sg=int(skipgram), **options).wv
+        centred = vectors.vectors - vectors.vectors.mean(0)
+        table[np.array(vectors.index_to_key, int)] = centred / (centred.std() or 1)
+        return table
+
+
+def _gap(visits: Visits, history: History) -> int:
+    """The rule that was asked for, or else the one that the data's sessions follow."""
+    if history.sessions is not None:
+        return session_gap(history.sessions)
+    minutes, inside = to_minutes(visits.times), ~visits.opens[1:]
+    before, after = minutes[:-1][inside], minutes[1:][inside]
+    return min(int((after - before).max()), LONGEST_GAP) if breaks(before, after, BY_DAY).any() else BY_DAY
