@@ -38,7 +38,7 @@ def models() -> None:
 def inspect(data: list[str], **options: Any) -> None:
     from keras_st.data.inspect import inspect_file
 
-    print(inspect_file(_source(data), **_reader_options(options)))
+    print(inspect_file(_source(data), **_reader_options(options), **options))
 
 
 def fit(
@@ -62,7 +62,11 @@ def fit(
     _say(f"Saved {out}")
     if len(train) < len(records):
         naive = kst.fit(settings.task.naive, train, verbose=0)
-        _show(pd.DataFrame({each.card.name: each.evaluate(records).metrics for each in (predictor, naive)}).T)
+        _show(
+            pd.DataFrame(
+                {each.card.name: each.evaluate(records, until).metrics for each in (predictor, naive)}
+            ).T
+        )
         _say(f"Scored from {until} on, beside the naive baseline: {NAIVE[settings.row.task]}.")
     if forecast:
         write_table(_call(predictor.predict, records, **asking), forecast)

@@ -79,7 +79,7 @@ POSITIONALS: Flags = {
 COMMANDS: dict[str, tuple[str, list[str], Flags]] = {
     "demo": ("fit, score and forecast a synthetic city", [], RUNNING | {"out": {"help": "a folder (demo)"}}),
     "models": ("list the models", [], {}),
-    "inspect": ("show how a file would be read", ["data"], {}),
+    "inspect": ("show how a file would be read", ["data"], {"kind": {"help": "demand, visits or routes"}}),
     "fit": (
         "train a model and save its predictor",
         ["model", "data"],

@@ -1,0 +1,102 @@
+import io
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import keras_st as kst
+from keras_st.cli import main
+from keras_st.data.demand.sample import sample_trips
+from keras_st.data.routes.sample import sample_routes
+from keras_st.data.visits.sample import sample_visits
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    sample_trips(days=9, shape=(2, 2)).to_csv("trips.csv", index=False)
+
+    def command(line, status=0):
+        code = main(line.split())
+        output = capsys.readouterr()
+        assert code == status, output.err
+        return output.err if status else output.out
+
+    return command
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text))
+
+
+def test_the_demo_scores_beside_the_mean_and_saves_a_forecast(run):
+    scores = run("demo --epochs 1 --quiet")
+    assert [line.split()[0] for line in scores.splitlines()] == ["rmse", "dmvst", "ha"]
+    assert pd.read_csv("demo/forecast.csv")["time"].unique().tolist() == [
+        "2024-04-01 00:00:00",
+        "2024-04-01 00:30:00",
+    ]
+    assert Path(run("export demo/dmvst.kst saved_models/demo").strip()) == Path("saved_models/demo/1")
+
+
+def test_demand_commands_equal_the_python_calls(run):
+    run("fit ha trips.csv --step 1h --shape 2 2 --until 2024-03-11 --set period=day")
+    demand = kst.read_demand("trips.csv", step="1h", shape=(2, 2))
+    predictor = kst.fit("ha", demand.until("2024-03-11"), period="day")
+    forecast = table(run("predict ha.kst trips.csv --horizon 3 --level 80"))
+    assert forecast["upper"].tolist() == pytest.approx(
+        predictor.predict(demand, 3, level=80)["upper"].tolist()
+    )
+    assert f"{predictor.evaluate(demand).metrics['rmse']:.3f}" in run(
+        "evaluate ha.kst trips.csv --out rows.csv"
+    )
+    assert len(pd.read_csv("rows.csv")) == 2 * 24 * 4
+
+    run("update ha.kst trips.csv --out ha.kst")
+    assert kst.load("ha.kst").card.period == demand.period
+    run("compare ha,last trips.csv --since 2024-03-11 --out table.csv")
+    assert pd.read_csv("table.csv")["model"].tolist() == ["ha", "last"]
+    assert "kst.read_demand('trips.csv', step='1h')" in run("inspect trips.csv --step 1h")
+    assert "dmvst" in run("models")
+
+
+def test_next_place_commands(run):
+    visits = sample_visits()
+    visits.frame.to_csv("visits.csv", index=False)
+    run("fit user_markov visits.csv --out places.kst")
+    ranked = table(run("predict places.kst visits.csv --top-k 2"))
+    assert (
+        ranked["place"].tolist() == kst.fit("user_markov", visits).predict(visits, top_k=2)["place"].tolist()
+    )
+
+
+def test_travel_time_commands(run):
+    routes = sample_routes(days=2, trips_per_day=100)
+    routes.traversals.to_parquet("traversals.parquet")
+    routes.links.to_parquet("links.parquet")
+    Path("requests.csv").write_text("departure,links\n2024-03-06 08:00,0 1 2\n")
+    run("fit avg traversals.parquet --links links.parquet")
+    seconds = table(run("predict avg.kst traversals.parquet --links links.parquet --requests requests.csv"))[
+        "seconds"
+    ]
+    request = [{"departure": "2024-03-06 08:00", "links": [0, 1, 2]}]
+    assert seconds.item() == pytest.approx(kst.fit("avg", routes).predict(routes, request)["seconds"].item())
+    assert "requests" in run("predict avg.kst traversals.parquet --links links.parquet", status=2)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit ha nowhere.csv", "nowhere.csv"),
+        ("fit hq trips.csv", "Unknown model"),
+        ("fit ha trips.csv --column time=when", "when"),
+        ("fit ha trips.csv --links links.csv", "links"),
+        ("fit ha trips.csv --set perod=day", "Did you mean 'period'"),
+        ("fit ha trips.csv --out .", "is a folder"),
+        ("predict trips.csv trips.csv", "not a saved predictor"),
+    ],
+)
+def test_bad_input_is_one_line_and_exits_with_2(run, line, message):
+    error = run(line, status=2)
+    assert error.splitlines()[-1].startswith("keras-st: ")
+    assert message in error.splitlines()[-1]
