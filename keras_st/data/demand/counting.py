@@ -27,7 +27,7 @@ class Trips:
         self.ends = ["", "end_"] if "end_time" in roles else [""]
         parts = table.select(roles)
         # Grouping by ids needs room for its hash tables.
-        self.engine.bound_memory(192 if {"trip_id", "user", "region", "row"} & set(roles) else 56)
+        self.engine.bound_memory(192 if {"trip_id", "user", "region", "row"} & set(roles) else 128)
         for number, rows in enumerate(parts):
             into = "INSERT INTO parsed" if number else "CREATE TEMP TABLE parsed AS"
             self.engine.run(f"{into} SELECT {', '.join(self._fields())} FROM ({rows})")

@@ -15,7 +15,7 @@ from keras_st.data.tables.engine import Engine
 from keras_st.data.tables.sources import PARQUET, readable, text_layout
 
 SAMPLE_ROWS = 2048
-BLANKS = "['', ' ', 'NA', 'N/A', 'NaN', 'nan', 'NULL', 'null', '#N/A', '\\N']"
+BLANKS = "(' ', 'NA', 'N/A', 'NaN', 'nan', 'NULL', 'null', '#N/A', '\\N')"
 
 
 @dataclass
@@ -39,6 +39,11 @@ class Part:
     ragged: str = "false"
     frame: pd.DataFrame | None = None
 
+    def cell(self, position: int) -> str:
+        """SQL for a column, NULL where a text file spells out a blank."""
+        column = f"c{position}"
+        return column if self.types else f"(CASE WHEN {column} NOT IN {BLANKS} THEN {column} END)"
+
     def type(self, position: int) -> pa.DataType:
         declared = self.types.get(position, pa.string())
         return declared.value_type if pa.types.is_dictionary(declared) else declared
@@ -60,7 +65,8 @@ class Part:
 
     @cached_property
     def _head(self) -> pa.Table:
-        return self.engine.arrow(f"SELECT COLUMNS(*)::VARCHAR FROM {self.scan} LIMIT {SAMPLE_ROWS}")
+        cells = ", ".join(f"{self.cell(i)}::VARCHAR AS c{i}" for i in self.types or range(len(self.header)))
+        return self.engine.arrow(f"SELECT {cells} FROM {self.scan} LIMIT {SAMPLE_ROWS}")
 
 
 def file_part(
@@ -78,9 +84,9 @@ def file_part(
     spare = len(layout.header)
     fields = ", ".join(f"c{i}: 'VARCHAR'" for i in range(spare + 1))
     scan = f"""read_csv({file}, columns={{{fields}}}, sep={engine.bind(layout.separator)}, skip={layout.skip},
-        quote='"', escape='"', nullstr={BLANKS}, header=false, auto_detect=false, hive_partitioning=false,
+        quote='"', escape='"', header=false, auto_detect=false, hive_partitioning=false,
         strict_mode=false, null_padding=true, parallel=getvariable('parallel'), buffer_size=4194304)"""
-    return Part(engine, label, layout.header, scan, ragged=f"c{spare} IS NOT NULL")
+    return Part(engine, label, layout.header, scan, ragged=f"coalesce(c{spare} != ' ', false)")
 
 
 def frame_part(engine: Engine, frame: pd.DataFrame, wanted: Callable[[list[str]], Collection[int]]) -> Part:

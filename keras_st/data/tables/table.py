@@ -198,7 +198,7 @@ class Table:
                 return number_sql(part, position, whole=kind == "count")
             case "id":
                 return id_sql(part, position)
-        return text_sql(position) if kind == "text" else "NULL"
+        return text_sql(part, position) if kind == "text" else "NULL"
 
     def _valid(self, role: str, found: Positions) -> str:
         kind, value = self.roles[role].kind, f'"raw {role}"'

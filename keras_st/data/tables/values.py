@@ -11,11 +11,12 @@ from keras_st.errors import InputError
 INHABITED = (-56, 72)  # Latitudes.
 
 
-def text_sql(position: int) -> str:
+def text_sql(part: Part, position: int) -> str:
     # Few values have stray spaces, and the test is much quicker than the mending.
     text = f"c{position}::VARCHAR"
     spaced = f"prefix({text}, ' ') OR suffix({text}, ' ') OR contains({text}, chr(160)) OR {text} = ''"
-    return f"CASE WHEN {spaced} THEN nullif(trim(replace({text}, chr(160), ' ')), '') ELSE {text} END"
+    trimmed = f"nullif(trim(replace({text}, chr(160), ' ')), '')"
+    return f"CASE WHEN {spaced} THEN {trimmed} ELSE {part.cell(position)}::VARCHAR END"
 
 
 def id_sql(part: Part, position: int) -> str:
@@ -23,8 +24,8 @@ def id_sql(part: Part, position: int) -> str:
     sample = part.sample(position)
     floats = part.is_numeric(position) or all(re.fullmatch(r"-?\d+\.0", value) for value in sample)
     if pa.types.is_integer(part.type(position)) or not floats:
-        return text_sql(position)
-    return rf"nullif(regexp_replace({text_sql(position)}, '^(-?\d+)\.0+$', '\1'), 'nan')"
+        return text_sql(part, position)
+    return rf"nullif(regexp_replace({text_sql(part, position)}, '^(-?\d+)\.0+$', '\1'), 'nan')"
 
 
 def degrees_sql(part: Part, position: int) -> str:

@@ -153,6 +153,12 @@ def test_impossible_positions_are_missing(read):
     np.testing.assert_array_equal(frame[["lat", "lon"]][2:], [[np.nan, np.nan], [51.5, 0], [np.nan, np.nan]])
 
 
+def test_spelt_out_blanks_are_missing(read):
+    frame = read("time,station,size\n2024-03-13,NULL,NA\n2024-03-14,7,2\n")
+    assert frame.iloc[0, 1:].isna().all()
+    assert frame.iloc[1, 1:].tolist() == [7, 2]
+
+
 def test_other_columns_come_along_typed(read):
     frame = read("time,flag,size,code\n2024-03-13,TRUE,1.5,01\n2024-03-14,false,2,02\n")
     assert frame.drop(columns="time").to_dict("list") == {
