@@ -79,7 +79,8 @@ class SeasonalFeatures(keras.layers.Layer):
 
     Typical demand averages a smoothed time-of-week mean and a time-of-day mean for that type of day.
     A count's departure from it is divided by its Poisson noise and the root of the region's size.
-    An unknown frame or lag reads as typical. Takes `profile.inputs()` and returns `Features`.
+    A frame or lag reads as typical as far as `observed` is below 1.
+    Takes `profile.inputs()` and returns `Features`.
 
     Args:
         shape: The regions and channels.
@@ -141,13 +142,13 @@ class SeasonalFeatures(keras.layers.Layer):
         usual = ops.sqrt((typical + 0.375) / self.scale.values)
         past, expected = typical[:, :-1], typical[:, history:]
 
-        known = shared_frames(inputs["observed"], history)[..., None, None]
-        counts = ops.where(known > 0, shared_frames(inputs["counts"], history), past)
+        trust = shared_frames(inputs["observed"], history)[..., None, None]
+        counts = past + trust * (shared_frames(inputs["counts"], history) - past)
         departure, city = self._departure(counts, past), GAIN * _city_ratio(counts, past)
         maps = ops.concatenate([usual[:, :-1] - 1 + departure / GAIN, departure], axis=-1)
         change = GAIN * (usual[:, 1:] - usual[:, :-1])
         calendar = self.calendar(minutes[:, 1:-2])[:, :, None]
-        steps = broadcast_concat([maps, change, city, 1 - known, calendar])
+        steps = broadcast_concat([maps, change, city, ops.cast(ops.equal(trust, 0), "float32"), calendar])
 
         latest = history - 1
         lags = self._seasonal_lags(inputs, expected)
@@ -186,7 +187,8 @@ class SeasonalFeatures(keras.layers.Layer):
         weights = self.lag_groups * inputs["observed"][:, :, None]
         known = ops.sum(weights, axis=-1)[..., None, None]
         totals = ops.einsum("brgl,brlnc->brgnc", weights, inputs["counts"])
-        return ops.unstack(ops.where(known > 0, totals / ops.maximum(known, 1), typical[:, :, None]), axis=2)
+        totals += ops.relu(1 - known) * typical[:, :, None]
+        return ops.unstack(totals / ops.maximum(known, 1), axis=2)
 
 
 @serializable

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 MAX_HORIZON = 10_000
 BATCH_TARGETS = 4_096
 RUN = 16
+# A fed-back forecast is trusted less the further ahead it was made, or its errors would compound.
+TRUST_FADES = pd.Timedelta(hours=16)
 
 
 class DemandPredictor(Predictor):
@@ -124,8 +126,9 @@ class DemandPredictor(Predictor):
         for ahead in range(horizon):
             request = self.schema.cut(demand, origins + ahead)
             fed_back = lags <= ahead
-            request["counts"][:, fed_back] = forecasts[:, ahead - lags[fed_back]]
-            request["observed"][:, fed_back] = 1
+            earlier = ahead - lags[fed_back]
+            request["counts"][:, fed_back] = forecasts[:, earlier]
+            request["observed"][:, fed_back] = np.exp(-earlier * (demand.step / TRUST_FADES)).clip(1e-6)
             if hold_weather and self.schema.weather:
                 request["weather"] = self.schema.weather_before(
                     demand.weather, self.schema.minutes(demand, origins)

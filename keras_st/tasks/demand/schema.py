@@ -57,7 +57,7 @@ class DemandSchema:
     The inputs that it cuts, for examples of `run` consecutive targets:
 
     - `counts[batch, run, lag, region, channel]`, oldest lag first, zero where not observed
-    - `observed[batch, run, lag]`, 1 or 0
+    - `observed[batch, run, lag]`: 1 if counted, 0 if unknown, and in between for a fed-back forecast
     - `minute[batch, run]`, when the target step begins
     - `weather[batch, run, reading]`, if fitted with weather; `weather` holds the means that fill gaps
     - `held_out[batch, history + run + 2, region, channel, 2]`, with `typical`; zero outside training
