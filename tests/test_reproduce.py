@@ -1,0 +1,54 @@
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import keras_st as kst
+from keras_st.comparison import FIT_ARGUMENTS
+from keras_st.tasks.settings import Settings
+
+
+@pytest.fixture
+def reproduce(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "tools")
+    return import_module("reproduce")
+
+
+@pytest.mark.parametrize("name", ["dmvst", "stdaan", "deepmove", "ctle", "dueta"])
+def test_every_row_names_a_model_of_the_task_and_its_own_options(reproduce, name):
+    paper = reproduce.PAPERS[name](quick=True)
+    assert paper.groups.keys() <= paper.tables.keys()
+    for rows in paper.tables.values():
+        for row in rows.values():
+            options = {key: row[key] for key in row.keys() - FIT_ARGUMENTS - {"model"}}
+            settings = Settings(row["model"], row.get("preset", "default"), options)
+            assert isinstance(paper.data, settings.task.data_type)
+
+
+def test_a_table_of_groups_scores_each_group_apart(reproduce):
+    paper = reproduce.dmvst(quick=True)
+    scores = reproduce.score(paper, "weekdays", "last", {"model": "last"}, seeds=1)
+    counts = paper.data.counts
+    actual, before = counts[-48:], counts[-49:-1]
+    assert scores.index.tolist() == ["mape: 6 Sat", "mape: 7 Sun"]
+    assert scores.iloc[1] == pytest.approx(
+        100 * (abs(actual - before)[actual >= 10] / actual[actual >= 10]).mean()
+    )
+
+
+def test_the_quick_mode_prints_a_table(reproduce, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["reproduce.py", "dmvst", "baselines", "--quick"])
+    assert reproduce.main() == 0
+    notice, _, title, header, *rows = capsys.readouterr().out.splitlines()
+    assert notice.startswith("Synthetic data")
+    assert (title, header.split()) == ("baselines", ["rmse", "mape", "fit_seconds"])
+    assert [row.split()[0] for row in rows] == ["ha", "dmvst"]
+
+
+def test_a_failed_row_fails_the_run(reproduce, monkeypatch):
+    paper = reproduce.dmvst(quick=True)
+    paper.tables = {"broken": reproduce.sweep({"model": "last"}, "history", (1, 1_000))}
+    monkeypatch.setitem(reproduce.PAPERS, "dmvst", lambda quick: paper)
+    monkeypatch.setattr("sys.argv", ["reproduce.py", "dmvst"])
+    with pytest.warns(kst.DataWarning, match="history=1000 failed"):
+        assert reproduce.main() == 1
