@@ -76,8 +76,8 @@ def _autocovariances(series: np.ndarray, p: int, q: int, count: int) -> np.ndarr
     Hannan and Rissanen's regressions take milliseconds where maximum likelihood takes seconds. If
     they give no stationary process, a plain autoregression stands in; for a constant series, noise.
     """
-    from statsmodels.regression.linear_model import yule_walker
     from statsmodels.tsa.arima.estimators.hannan_rissanen import hannan_rissanen
+    from statsmodels.tsa.arima.estimators.yule_walker import yule_walker
     from statsmodels.tsa.arima_process import ArmaProcess
 
     if len(series) <= 2 * (p + q + 1) or np.ptp(series) == 0 or p + q == 0:
@@ -89,5 +89,5 @@ def _autocovariances(series: np.ndarray, p: int, q: int, count: int) -> np.ndarr
             fitted, _ = hannan_rissanen(series, p, q, unbiased=False)
         process = ArmaProcess.from_coeffs(fitted.ar_params, fitted.ma_params)
     if process is None or not process.isstationary:
-        process = ArmaProcess.from_coeffs(yule_walker(series, p + q, method="mle")[0])
+        process = ArmaProcess.from_coeffs(yule_walker(series, p + q)[0].ar_params)
     return process.acovf(count)

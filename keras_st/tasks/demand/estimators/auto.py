@@ -56,7 +56,10 @@ class Blend(Estimator):
         every_settings = [_settings(job.settings, member) for member in members]
         previous: Any = job.previous
         fitted = []
-        for index, settings in enumerate(every_settings):
+        # Ctrl-C leaves a blend of the members that had begun.
+        for index, settings in enumerate(every_settings[: previous and len(previous.estimator.members)]):
+            if fitted and not previous and job.run.interrupted:
+                break
             folder = job.run.checkpoint and Path(job.run.checkpoint, f"member-{index}")
             run = replace(job.run, seed=(job.run.seed * len(members) + index) % 2**31, checkpoint=folder)
             before = previous and replace(previous, estimator=previous.estimator.members[index])
@@ -64,7 +67,7 @@ class Blend(Estimator):
             fitted.append(part.fit().estimator)
             job.history.extend({"member": index, **logs} for logs in part.history)
         weights = previous.estimator.weights if previous else _weigh(fitted, job)
-        return cls([settings.name for settings in every_settings], fitted, weights)
+        return cls([settings.name for settings in every_settings[: len(fitted)]], fitted, weights)
 
     def __call__(self, inputs: Arrays) -> np.ndarray:
         return _forecasts(self.members, inputs) @ self.weights.astype(np.float32)

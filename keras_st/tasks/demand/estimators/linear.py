@@ -89,6 +89,11 @@ class LeastSquares(Estimator):
         """Fit with the penalty that does best on validation; without any, with the first."""
         row_maker = RowMaker.of(job)
         rows = row_maker.training(job)
+        count, width = rows.features.shape
+        if not (candidates[0] or job.previous) and count < 2 * width:
+            raise InputError(
+                f"'ols' cannot fit {width} features to {count} targets. Give more data, or use 'ridge'."
+            )
         products = moments(rows, rows.weights(job, loss))
         alphas = np.full(len(products), candidates[0])
         if job.previous:

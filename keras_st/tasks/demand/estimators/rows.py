@@ -17,7 +17,7 @@ MAP_SURPLUS = 10
 
 
 class Rows(NamedTuple):
-    """A model's forecast is `base + unit * f(features)`. All but `features` and `clock` are `[row, channel]`."""
+    """A model's forecast is `base + unit * f(features)`. The last three are `[row, channel]`."""
 
     features: np.ndarray
     clock: np.ndarray
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
         return (self.actual - self.base) / self.unit
 
     def weights(self, job: Job, loss: str) -> np.ndarray:
-        """With these, which average one in each channel, the squared error of `labels` is the networks' `loss`."""
+        """Weights, averaging one in each channel, that make the squared error of `labels` into `loss`."""
         from keras_st.layers.demand_losses import CountLoss, RelativeSquaredLoss
 
         check_choice("loss", loss, ("count", "relative"))
@@ -90,10 +90,10 @@ class RowMaker:
         return Rows(*(column.reshape(len(minutes), -1).astype(np.float32, copy=False) for column in columns))
 
     def training(self, job: Job) -> Rows:
-        rows = self._sample(job, job.training())
-        if rows is None or (rows.actual.max(0) < job.profile.window.min_label).any():
+        rows, least = self._sample(job, job.training()), job.profile.window.min_label
+        if rows is None or (rows.actual.max(0) < least).any():
             raise InputError(
-                f"{job.settings.name!r} has nothing to train on with min_label={job.profile.window.min_label}: "
+                f"{job.settings.name!r} has nothing to train on with min_label={least}: "
                 "a channel has no count that large. Lower it, or use larger cells or steps."
             )
         return rows

@@ -90,7 +90,7 @@ class BoostedTrees(Estimator):
 
     def _samples(self, job: Job, rows: Rows, loss: str) -> list[Sample]:
         rows = self._advanced(rows)
-        channels = zip(rows.labels.T, rows.weights(job, loss).T, strict=True)
+        channels = zip(rows.labels.T.copy(), rows.weights(job, loss).T.copy(), strict=True)
         return [Sample(rows.features, labels, weights) for labels, weights in channels]
 
     @cached_property
