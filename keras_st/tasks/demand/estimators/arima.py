@@ -57,7 +57,7 @@ class Arima(Estimator):
 
     def __call__(self, inputs: Arrays) -> np.ndarray:
         counts, observed = (inputs[name][:, :, -len(self.weights) :] for name in ("counts", "observed"))
-        return self.mean + np.einsum("brlnc,brl,lnc->brnc", counts - self.mean, observed, self.weights)
+        return self.mean + np.einsum("brlnc,brl,lnc->brnc", counts - self.mean, observed > 0, self.weights)
 
 
 def lag_weights(series: np.ndarray, order: Sequence[int], history: int) -> np.ndarray:
