@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from keras_st.data.clock import MINUTE
+from keras_st.data.clock import DAY_MINUTES, MINUTE
 from keras_st.data.demand.counting import Trips
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.findings import check_not_counts, nothing_kept, strangers
@@ -85,7 +85,8 @@ def _count_roles(table: Table, itemised: bool) -> dict[str, str]:
 def _step(run: Timeline, timing: Timing, counted: bool) -> int:
     """The step in minutes. One finer than the times themselves would read as zeros between them."""
     spacing = run.spacing
-    if not counted and (len(run.minutes) < 12 or run.minutes[0] % spacing):
+    evidence = run.rows.sum() if spacing == DAY_MINUTES else len(run.minutes)
+    if not counted and (evidence < 12 or run.minutes[0] % spacing):  # Round by chance, or not round at all.
         spacing = 1
     if timing.step is None:
         return spacing if spacing >= (10 if counted else DEFAULT_STEP) else DEFAULT_STEP

@@ -145,11 +145,11 @@ class Table:
             found = [file_part(self.engine, file, label, self._known, names) for file, label in inside]
             # A workbook or an archive may also hold notes, or a list of stations.
             fullest = max(self._known(part.header) for part in found)
-            for part in found:
-                if 2 * self._known(part.header) > fullest or not fullest:
-                    parts.append(part)
-                else:
-                    self.notes.append(f"Skipped {part.label}, which has other columns.")
+            fitting = [part for part in found if 2 * self._known(part.header) > fullest or not fullest]
+            if len(found) > 1:
+                labels = some(part.label for part in fitting)
+                self.notes.append(f"Read {len(fitting)} of the {len(found)} tables in {path.name}: {labels}.")
+            parts += fitting
         return parts
 
     @cached_property

@@ -110,3 +110,7 @@ def test_times_rounded_to_the_hour_set_the_step():
     assert read(times).step == pd.Timedelta("1h")
     with pytest.warns(DataWarning, match="60 minutes apart"):
         read(times, step="30min")
+
+
+def test_dates_without_times_are_counted_by_day():
+    assert read(["2024-03-01"] * 9, ["2024-03-02"] * 7).counts.ravel().tolist() == [9, 7]
