@@ -82,7 +82,7 @@ def attention_week(
     own = data.of(user)
     attended, now = predictor.attention(own), own.frame["time"].iloc[-1]
     times, week = attended["time"].dt, attended["weight"]
-    table = week.groupby([times.weekday, times.hour]).sum().unstack().reindex(range(7))
+    table = week.groupby([times.day_of_week, times.hour]).sum().unstack().reindex(range(7))
     ax = axes(ax, title=f"Attention of {predictor.card.name} for user {user}", ylabel="Day of the week")
     hour_grid(ax, table.set_axis(list(day_abbr)), "Attention weight")
     style = {"color": "white", "markeredgecolor": INK, "markersize": 11}
