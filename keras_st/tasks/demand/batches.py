@@ -12,6 +12,8 @@ from keras_st.training.recipe import Recipe
 
 # Small data still gets enough updates to learn from: its targets then come up several times an epoch.
 FEWEST_BATCHES = 40
+# On a large map a batch holds fewer examples, so that a capped epoch still makes many updates.
+MOST_BATCH_TARGETS = 10_000
 # Validation reads at most an epoch's targets divided by this.
 VALIDATION_CUT = 4
 
@@ -28,8 +30,7 @@ class DemandBatches(Batches):
 
     def plan(self, rng: np.random.Generator) -> list[np.ndarray]:
         """The first step of each example's run, by batch."""
-        window, size = self.profile.window, self.recipe.batch_size
-        regions = window.regions_per_example or len(self.profile.mean)
+        window, size, regions = self.profile.window, self._size, self._regions
         most = max(self.recipe.epoch_targets // (window.run * regions), size)
         # Where an example holds only some regions, it takes several to cover a run.
         repeats = max(len(self._teaching_regions) // regions, 1) if window.regions_per_example else 1
@@ -42,7 +43,7 @@ class DemandBatches(Batches):
 
     def cut(self, examples: np.ndarray, rng: np.random.Generator) -> Batch:
         demand, schema, window = self.profile.demand, self.profile.schema, self.profile.window
-        firsts, real = filled(examples, self.recipe.batch_size)
+        firsts, real = filled(examples, self._size)
         steps = firsts[:, None] + np.arange(window.run)
         inputs = schema.complete(schema.cut(demand, steps))
         if self.training and window.hide:
@@ -57,6 +58,15 @@ class DemandBatches(Batches):
             targets = np.take_along_axis(targets, picks[:, None, :, None], axis=2)
         counted = self._is_target[inside] & (steps == inside) & real[:, None]
         return inputs, targets, normalised(counted[..., None] & (targets.max(-1) >= window.min_label))
+
+    @property
+    def _regions(self) -> int:
+        return self.profile.window.regions_per_example or len(self.profile.mean)
+
+    @property
+    def _size(self) -> int:
+        fitting = MOST_BATCH_TARGETS // (self.profile.window.run * self._regions)
+        return min(max(fitting, 1), self.recipe.batch_size)
 
     @cached_property
     def _is_target(self) -> np.ndarray:
