@@ -1,6 +1,6 @@
 COUNTING = {"max_history": 10_000}
 POINTER = {
-    "epochs": 12,
+    "epochs": 10,
     "epoch_targets": 200_000,
     "batch_size": 32,
     "learning_rate": 0.006,
@@ -14,7 +14,7 @@ RECURRENT = {
     "batch_size": 16,
     "epochs": 15,
     "epoch_targets": 200_000,
-    "learning_rate": 0.005,
+    "learning_rate": 0.02,
     "weight_decay": 0.3,
 }
 PRETRAINED = "tasks.next_place.pretraining:train"

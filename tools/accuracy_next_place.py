@@ -58,14 +58,13 @@ def main():
         scores = pd.DataFrame([result.metrics for result in results])[METRICS]
         line = f"{text}: " + ", ".join(f"{metric} {mean:.4f}" for metric, mean in scores.mean().items())
         line += f" (seeds: {' '.join(f'{mrr:.4f}' for mrr in scores['mrr'])})"
-        line += f"; {len(results[0].frame):,} targets; {(time.process_time() - start) / len(results):.0f} CPU s a seed"
-        print(line)
+        took = (time.process_time() - start) / len(results)
+        print(f"{line}; {len(results[0].frame):,} targets; {took:.0f} CPU s a seed", flush=True)
         ours = np.mean([1 / result.frame["rank"] for result in results], axis=0)
         for other, theirs in reciprocals.items():
+            gain = 100 * (ours.mean() / theirs.mean() - 1)
             low, high = paired_interval(ours, theirs, results[0].frame["user"].to_numpy())
-            print(
-                f"    MRR against {other}: {100 * (ours.mean() / theirs.mean() - 1):+.1f}% ({low:+.1f} to {high:+.1f})"
-            )
+            print(f"    MRR against {other}: {gain:+.1f}% ({low:+.1f} to {high:+.1f})")
         reciprocals[text] = ours
 
 

@@ -9,9 +9,9 @@ def plain_ctle(places, width=128, depth=4, heads=8, feed_forward=512, dropout=0.
     """Place 0 is the mask token. `times` is the temporal encoding, computed beforehand and so not learnt."""
     layers = keras.layers
     inputs = {
-        "places": keras.Input((None,), dtype="int32"),
-        "times": keras.Input((None, width)),
-        "real": keras.Input((None,), dtype="bool"),
+        "places": keras.Input((None,), dtype="int32", name="places"),
+        "times": keras.Input((None, width), name="times"),
+        "real": keras.Input((None,), dtype="bool", name="real"),
     }
     hidden = (
         layers.Embedding(places + 1, width, name="table")(inputs["places"]) + inputs["times"]
@@ -24,7 +24,7 @@ def plain_ctle(places, width=128, depth=4, heads=8, feed_forward=512, dropout=0.
         wide = layers.Dense(feed_forward, "relu", name=f"widen{block}")(hidden)
         read = layers.Dropout(dropout)(layers.Dense(width, name=f"narrow{block}")(wide))
         hidden = layers.LayerNormalization(epsilon=1e-6, name=f"norm{block}")(hidden + read)
-    inputs["at"] = keras.Input((None,), dtype="int32")
+    inputs["at"] = keras.Input((None,), dtype="int32", name="at")
     picked = keras.ops.take_along_axis(hidden, keras.ops.expand_dims(inputs["at"], -1), axis=1)
     outputs = {
         name: layers.Dense(size)(layers.Dropout(dropout)(picked))

@@ -1,4 +1,4 @@
-"""DeepMove with sequential encoding as it is usually written: stock layers, and one history for each target."""
+"""DeepMove with sequential encoding as usually written: stock layers, and one history for each target."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from keras_st.data.clock import weekday
 def plain_deepmove(places, users, units=256, embedding_dim=256, dropout=0.3):
     layers, ops = keras.layers, keras.ops
     names = ("session", "session_slots", "history", "history_slots")
-    inputs = {name: keras.Input((None,), dtype="int32") for name in names} | {
-        "user": keras.Input((), dtype="int32")
+    inputs = {name: keras.Input((None,), dtype="int32", name=name) for name in names} | {
+        "user": keras.Input((), dtype="int32", name="user")
     }
     place, slot = (
         layers.Embedding(places + 1, embedding_dim, name="place"),
@@ -27,7 +27,7 @@ def plain_deepmove(places, users, units=256, embedding_dim=256, dropout=0.3):
     keys = layers.Dense(units, use_bias=False, name="score")(candidates)
     scores = ops.where(inputs["history"] > 0, ops.tanh(ops.einsum("bu,btu->bt", state, keys)), -1e9)
     context = ops.einsum("bt,btu->bu", ops.softmax(scores), candidates)
-    user = layers.Embedding(users + 1, 16, name="user")(inputs["user"])
+    user = layers.Embedding(users + 1, 16, name="person")(inputs["user"])
     hidden = layers.Dropout(dropout)(layers.Concatenate()([state, context, user]))
     return keras.Model(inputs, layers.Dense(places, name="output")(hidden))
 

@@ -12,7 +12,7 @@ PLAIN_SESSIONS = 256
 
 
 def plain_rate(visits):
-    """Visits a second on random sessions, each batch padded to its own longest. The authors' batch size is 64."""
+    """Visits a second by batch size (the authors' is 64), with each batch padded to its own longest."""
     schema, rng = kst.fit("frequent", visits, validation=0).schema, np.random.default_rng(0)
     sequences = schema.encode(visits)
     sessions = np.split(
@@ -48,5 +48,6 @@ if __name__ == "__main__":
     for preset in ("paper", "default"):
         ours = our_rate(train, preset=preset)
         print(
-            f"{preset} preset: {ours:,.0f} visits/s, {ours / plain:.1f}x the best, {ours / rates[64]:.1f}x batches of 64"
+            f"{preset} preset: {ours:,.0f} visits/s, {ours / plain:.1f}x the best of those,",
+            f"{ours / rates[64]:.1f}x batches of 64",
         )

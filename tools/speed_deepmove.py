@@ -1,4 +1,5 @@
-"""DeepMove's training speed beside the plain Keras version, on Foursquare NYC, and the time of a prediction."""
+"""DeepMove's training speed beside the plain Keras version on Foursquare NYC, and a prediction's time."""
+
 
 import numpy as np
 from common import epoch_seconds, seconds

@@ -12,7 +12,7 @@ from keras_st.layers.visit_steps import NEVER, pick, positions
 
 @serializable
 class HistoricalAttention(keras.layers.Layer):
-    """Attention from `queries[batch, run, d]` to the `candidates[batch, candidate, d]` that each is `allowed`.
+    """Attention from `queries[batch, run, d]` to each one's `allowed` `candidates[batch, candidate, d]`.
 
     It returns the context `[batch, run, d]`, which is zero for a query with no candidate, and the
     scores `[batch, run, candidate]`, whose softmax is the weights. `prior` is added to the scores.

@@ -15,14 +15,14 @@ LEAST_WEIGHT = 1e-20
 
 
 def choice_logits(queries: Any, vectors: Any, offsets: Any) -> Any:
-    """`queries[batch, run, d]` against `vectors[choice, d]`, plus `offsets[choice]`, as one matrix product."""
+    """`queries[batch, run, d]` against `vectors[choice, d]`, plus `offsets[choice]`, in one product."""
     rows = ops.matmul(ops.reshape(queries, (-1, queries.shape[-1])), ops.transpose(vectors)) + offsets
     return ops.reshape(rows, (*ops.shape(queries)[:2], -1))
 
 
 @serializable
 class PlaceSoftmax(keras.layers.Layer):
-    """A dense layer and a log-softmax over the batch's `choices`: a sample in training, and otherwise all places.
+    """A dense layer and a log-softmax over the batch's `choices`: a sample in training, or all places.
 
     Called as `PlaceSoftmax.of(profile)(hidden, inputs["choices"], inputs["offsets"])`, it ends any
     next-place network: `[batch, run, units]` becomes `[batch, run, choice]`.

@@ -59,7 +59,7 @@ class SessionRNN(keras.layers.Layer):
 
 @serializable
 class RecentRNN(keras.layers.Layer):
-    """The last state over each target's few latest visits: `[batch, run, step, feature]` to `[batch, run, units]`."""
+    """The last state over each target's few latest visits, `[batch, run, step, feature]`."""
 
     def __init__(self, units: int, cell: str = "gru", **kwargs: Any) -> None:
         super().__init__(**kwargs)

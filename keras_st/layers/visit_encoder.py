@@ -42,9 +42,9 @@ class _Block(layers.Layer):
 
 @serializable
 class VisitEncoder(layers.Layer):
-    """`places`, `minutes` and `sessions[batch, visit]` to `[batch, visit, width]`. Sessions do not see each other.
+    """`places`, `minutes` and `sessions[batch, visit]` to `[batch, visit, width]`.
 
-    Place 0 is the mask token, and so also stands for any unknown place.
+    Sessions do not see each other. Place 0 is the mask token, and so also stands for any unknown place.
 
     Args:
         places: The size of the vocabulary.
@@ -89,7 +89,7 @@ class VisitEncoder(layers.Layer):
         causal: bool = False,
         training: bool = False,
     ) -> Any:
-        """With `causal`, no visit sees a later one. With `at[batch, run]`, only those visits' vectors are given."""
+        """With `causal`, no visit sees a later one. With `at[batch, run]`, only those vectors are given."""
         when = minutes if self.time else position_in_session(sessions)
         if at is not None and causal and self.reach:
             # Only the visits that the layers can reach from this run of consecutive positions are encoded.

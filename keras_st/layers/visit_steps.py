@@ -74,7 +74,7 @@ class WeekSlots(keras.layers.Layer):
 
 @serializable
 class Sessions(keras.layers.Layer):
-    """Minutes `[batch, visit]` to session numbers, from 1. One ends after `gap` minutes; if 0, at midnight."""
+    """Minutes `[batch, visit]` to session numbers, from 1. One ends after `gap` minutes; 0: at midnight."""
 
     def __init__(self, gap: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -97,7 +97,7 @@ class StopGradient(keras.layers.Layer):
 
 @serializable
 class Gaps(keras.layers.Layer):
-    """The time and the distance since the visit before, each in one of 11 bins capped at 3 hours and 10 km."""
+    """The time and distance since the visit before, each in one of 11 bins capped at 3 hours and 10 km."""
 
     BINS = 11
 
@@ -114,7 +114,7 @@ class Gaps(keras.layers.Layer):
 
 @serializable
 class Forget(keras.layers.Layer):
-    """In training, turns a share of ids into the unknown id 0, so that the model learns what to do with it."""
+    """In training, turns a share of ids into the unknown id 0, so that the model learns that one too."""
 
     def __init__(self, rate: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)

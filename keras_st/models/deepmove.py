@@ -52,7 +52,8 @@ def deepmove(
 
     Both differ from the publication in that a history is encoded once for a run of targets and holds at
     most `max_history` visits; sessions are found from the times; the sampled softmax is corrected for its
-    sampling; an unknown user is learnt; and a batch holds several users. The single output layer is the authors' code's.
+    sampling; an unknown user is learnt; and a batch holds several users. The single output layer is the
+    authors' code's.
 
     Args:
         profile: The training data's sizes and tables.

@@ -29,7 +29,7 @@ def track_files(source: Source) -> list[Path]:
 
 
 def read_tracks(files: Sequence[Path]) -> pd.DataFrame:
-    """The files' fixes, in UTC. Their user is the name of their folder, or of that above GeoLife's `Trajectory`."""
+    """The files' fixes, in UTC. Their folder names the user; in GeoLife, that above `Trajectory`."""
     pieces = []
     for file in files:
         folder = file.absolute().parent
@@ -67,8 +67,8 @@ def to_stays(
     fixes["stay"] = _stay_numbers(fixes, radius, duration(min_stay, "min_stay"))
     if fixes["stay"].isna().all():
         warn(
-            f"Nobody stays within {radius:g} m for {min_stay}, so the visits are where each track starts and "
-            "ends. Lower min_stay= to find shorter stops. If these are check-ins, name the place with columns=."
+            f"Nobody stays within {radius:g} m for {min_stay}, so the visits are the ends of each track. "
+            "Lower min_stay= to find shorter stops. For check-ins, name the place with columns=."
         )
         opens = changes(fixes, "track")
         fixes["stay"] = fixes.index.where(opens | np.roll(opens, -1))
@@ -111,7 +111,7 @@ def _stay_numbers(fixes: pd.DataFrame, radius: float, min_stay: pd.Timedelta) ->
 
 
 def _place_numbers(stays: pd.DataFrame, radius: float) -> np.ndarray:
-    """Stays within `radius` of each other share a place. Places are numbered in order of their first visit."""
+    """Stays within `radius` of each other share a place. Places are numbered by their first visit."""
     from sklearn.cluster import DBSCAN
 
     clusters = DBSCAN(radius / 1000 / EARTH_KM, min_samples=1, metric="haversine")

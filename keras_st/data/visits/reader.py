@@ -9,6 +9,7 @@ import pandas as pd
 from keras_st.data.clock import Duration
 from keras_st.data.report import Report
 from keras_st.data.tables import LAT, LON, TIME, Columns, Role, Rows, Source, Table, read_table
+from keras_st.data.tables.parts import Part
 from keras_st.data.visits import gps, libcity
 from keras_st.data.visits.filters import Filters
 from keras_st.data.visits.visits import Visits
@@ -61,15 +62,15 @@ def read_visits(
     are off by default, because each changes the question that a model answers.
 
     Args:
-        source: A path, glob, folder, list of paths or DataFrame: tables, LibCity's `.dyna`, GPX or `.plt`.
+        source: A path, glob, folder, list or DataFrame: tables, LibCity's `.dyna`, GPX or `.plt`.
         columns: Your column for any of `user`, `time`, `place`, `lat`, `lon`, `category`, `session` and
             `utc_offset` (minutes), where its name does not show it. None switches a role off.
         timezone: The city's zone, to which UTC stamps and offsets are converted.
         dayfirst: Whether 01/02/2024 is in February, where the data does not show it.
         encoding: The text encoding, if not UTF-8.
-        sessions: `"day"`, or the gap that ends a session, as `"24h"`. By default, the `session` column if any.
+        sessions: `"day"`, or the gap that ends a session, as `"24h"`. By default, any `session` column.
         collapse: Drop a visit to the same place as the one before it in its session.
-        min_stay: Drop visits that are left sooner than this. For GPS, the shortest stay: 5 minutes by default.
+        min_stay: Drop visits that are left sooner than this. For GPS, the shortest stay (5 minutes).
         min_gap: Drop visits that come sooner than this after the user's previous row.
         min_place_visits: Drop places with fewer visits.
         min_user_visits: Drop users with fewer visits.
@@ -97,12 +98,21 @@ def _read_rows(source: Source, **options: Any) -> Rows:
     if dyna := libcity.dyna_file(source):
         return libcity.with_places(read_table(dyna, ROLES, **options), dyna, options["encoding"])
     with Table(source, ROLES, names=FOURSQUARE, **options) as table:
-        first, has_offsets = table.parts[0], table.has("utc_offset")
-        names = SNAP if tuple(first.header) == FOURSQUARE and not first.sample(len(SNAP)) else FOURSQUARE
-    if names == SNAP or not has_offsets or options["timezone"]:
+        first = table.parts[0]
+        headerless = tuple(first.header) == FOURSQUARE
+        names = _layout(first) if headerless else None
+        has_offsets = names == FOURSQUARE if headerless else table.has("utc_offset")
+    if not has_offsets or options["timezone"]:
         return read_table(source, ROLES, names=names, **options)
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         return _on_local_clock(read_table(source, ROLES, names=names, **options))
+
+
+def _layout(part: Part) -> tuple[str, ...] | None:
+    """The public layout of a file with no known header: that of its width, if it starts with a number."""
+    filled = [values[0] for position in range(len(part.header)) if (values := part.sample(position))]
+    fits = (names for names in (FOURSQUARE, SNAP) if len(filled) == len(names) and filled[0].isdigit())
+    return next(fits, None)
 
 
 def _on_local_clock(rows: Rows) -> Rows:
@@ -124,9 +134,10 @@ def _check_roles(rows: Rows) -> None:
     is_gps = "place" not in frame and "lat" in frame and "lon" in frame
     if not is_gps and (missing := [role for role in ("user", "place") if role not in frame]):
         mend = ", ".join(f"{role!r}: ..." for role in missing)
+        found = some((rows.columns.get(name, name) for name in frame), 40)
         raise InputError(
             f"The data has no column that looks like {' or '.join(map(repr, missing))}. Its columns are: "
-            f"{some((rows.columns.get(name, name) for name in frame), 40)}. Name yours with columns={{{mend}}}."
+            f"{found}. Name yours with columns={{{mend}}}."
         )
     if is_gps and "user" not in frame:
         warn("The fixes have no user column, so they are read as one person's. Name one with columns=.")

@@ -75,10 +75,11 @@ class Visits:
         if not len(self):
             return "Visits: none"
         sessions = f", {self.opens.sum():,} sessions" if "session" in self.frame else ""
+        start, end = self.period
         return (
             f"Visits: {len(self):,} by {len(self.bounds) - 1:,} users at "
             f"{self.frame['place'].nunique():,} places{sessions}\n"
-            f"{self.period[0]:%Y-%m-%d %H:%M} to {self.period[1]:%Y-%m-%d %H:%M} ({self.timezone or 'local time'})"
+            f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} ({self.timezone or 'local time'})"
         )
 
 

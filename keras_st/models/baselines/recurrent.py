@@ -29,6 +29,7 @@ def recurrent(
     embedding_dim: int = 64,
     user_dim: int = 0,
     dropout: float = 0.3,
+    fine_tune: bool = True,
     encoding: str = "daily",
     masked_hour: bool = True,
 ) -> keras.Model:
@@ -36,19 +37,21 @@ def recurrent(
 
     The three differ in their cell and `context`. As in CTLE's code, ERPP does not predict the time and
     ST-LSTM's gates are an LSTM's. They are smaller than there (one layer of 64, not one or two of 512),
-    train on every step, and keep every pre-trained embedding frozen, CTLE's included.
+    and train on every step. All pre-trained embeddings are treated alike, where that code fine-tunes
+    CTLE's and freezes the others.
 
     Args:
         profile: The training data's sizes and tables.
         embedding: `"end_to_end"`; or pre-trained by `"ctle"`, or by gensim's `"skipgram"` or `"cbow"`.
-        context: What joins each place: its `"slot"` of the week, the `"clock"` (ERPP), the `"gaps"` in time and
-            distance since the visit before (ST-LSTM), or None.
+        context: What joins each place: its `"slot"` of the week, the `"clock"` (ERPP), the `"gaps"` in time
+            and distance since the visit before (ST-LSTM), or None.
         long: Read on across sessions, up to `max_history` visits, and not only the current session.
         cell: `"gru"`, `"lstm"` or `"rnn"`.
         units: The width of the recurrent state.
         embedding_dim: The width of a place's embedding.
         user_dim: The width of a user's embedding; 0 leaves it out.
         dropout: The rate on the embedding and the last hidden layer.
+        fine_tune: Whether training also changes a pre-trained embedding.
         encoding, masked_hour: For `embedding="ctle"`, its ablations.
     """
     check_choice("embedding", embedding, ("end_to_end", "ctle", "skipgram", "cbow"))
@@ -60,14 +63,15 @@ def recurrent(
 
     if embedding == "ctle":
         encoder = VisitEncoder(len(profile.schema.places), embedding_dim, encoding=encoding)
-        encoder.trainable = False
+        encoder.trainable = fine_tune
         vectors = encoder(places, minutes, sessions, causal=True)
     else:
-        table = layers.Embedding(len(profile.schema.places) + 1, embedding_dim, name="place_table")
+        spread = keras.initializers.RandomNormal(stddev=0.3)
+        table = layers.Embedding(len(profile.schema.places) + 1, embedding_dim, spread, name="place_table")
         vectors = table(places)
         if embedding != "end_to_end":
             table.set_weights([profile.word2vec(embedding_dim, skipgram=embedding == "skipgram")])
-            table.trainable = False
+            table.trainable = fine_tune
 
     steps = Join()([layers.Dropout(dropout)(vectors), *_context(profile, inputs, context)])
     state = Pick()(SessionRNN(units, cell)(steps, None if long else sessions), inputs["at"])

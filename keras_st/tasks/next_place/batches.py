@@ -65,7 +65,7 @@ class VisitBatches(Batches):
 
 
 class NextBatches(VisitBatches):
-    """`targets[batch, run]`, the next places' positions in `choices`, for the `chosen` visits that open no session."""
+    """The `chosen` visits that open no session, as `targets[batch, run]`: positions in `choices`."""
 
     def plan(self, rng: np.random.Generator) -> list[tuple[np.ndarray, int]]:
         """Each batch's windows, which are of like length, and its spare padding."""

@@ -26,7 +26,9 @@ def attention(predictor: NextPlacePredictor, visits: Visits) -> pd.DataFrame:
     check_data(visits, Visits)
     model = predictor.model
     outputs = {"scores": _layer(predictor, "attention", "'deepmove' or 'ctle'").output[1]}
-    outputs |= {"visit": layer.output["visit"] for layer in model.layers if layer.name == "visited"}
+    if any(layer.name == "visited" for layer in model.layers):
+        # Keras lists a layer's outputs in the order of their names.
+        outputs["visit"] = model.get_layer("visited").output[-1]
     network, weights = Network(keras.Model(model.input, outputs)), np.full(len(visits), np.nan)
     for _, rows, request in predictor.requests(visits):
         found = network(predictor.inputs(request))

@@ -32,7 +32,7 @@ class NextPlacePredictor(Predictor):
         """Each user's likeliest next places, after their last visit in `data`.
 
         Returns:
-            `top_k` rows a user, or one for every place if there are fewer: `user`, `rank`, `place`, `probability`.
+            `user`, `rank`, `place` and `probability`: `top_k` rows a user, or one for every place.
         """
         check_data(data, Visits)
         check_count("top_k", top_k, most=SERVED_PLACES if self.server else None)
@@ -63,8 +63,8 @@ class NextPlacePredictor(Predictor):
             targets: A boolean column that marks the targets. By default, every visit that opens no session.
 
         Returns:
-            Its frame has `time`, `user`, `actual`, the first choice as `predicted` with its `probability`, and
-            the `rank` of the actual place: infinite, a miss, if the model has never seen that place.
+            Its frame has `time`, `user`, `actual`, the first choice as `predicted` with its `probability`,
+            and the `rank` of the actual place: infinite, a miss, if the model has never seen that place.
         """
         check_data(data, Visits)
         scored = _marked(data, targets) & (data.frame["time"] >= self.first_target(data, since)).to_numpy()
@@ -149,9 +149,7 @@ class NextPlacePredictor(Predictor):
         schema, sequences = self.schema, self.schema.encode(data)
         rows = np.setdiff1d(np.flatnonzero(scored), data.bounds, assume_unique=True)
         if orphans := scored.sum() - len(rows):
-            warn(
-                f"{orphans:,} targets are their user's first visit. With nothing to predict from, they are misses."
-            )
+            warn(f"{orphans:,} targets are their user's first visit, and so count as misses.")
         history = replace(
             schema.history, run=max(min(schema.history.run, BATCH_CELLS // len(schema.places)), 1)
         )

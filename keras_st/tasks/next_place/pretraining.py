@@ -14,14 +14,18 @@ from keras_st.training.carry import carry_weights
 
 
 def train(job: Job) -> Network:
-    """Pre-train the encoder, if the network has one, and then train the network. An update does both again."""
+    """Pre-train the encoder, if the network has one, then train the network.
+
+    An update does both again, unless the encoder was fine-tuned: then it learns with the network.
+    """
     settings, options = job.settings, job.settings.model_options
     if settings.builder is not ctle and options.get("embedding") != "ctle":
         return job.train()
     head = replace(job, settings=settings.changed(masked=0))
     epochs = round(settings.task_options.pretrain * settings.recipe.epochs)
     masking = _pretraining(settings)
-    if not epochs or not masking.task_options.masked:
+    fine_tuned = job.previous and encoder_of(job.previous.model).trainable
+    if fine_tuned or not epochs or not masking.task_options.masked:
         return head.train()
     first = replace(job, settings=masking.changed(epochs=epochs))
 

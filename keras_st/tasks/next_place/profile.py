@@ -46,8 +46,8 @@ class VisitProfile:
         visits, history = job.data, job.settings.task_options
         if not (~visits.opens & ~job.held_out).any():
             raise InputError(
-                f"There is no sequence to learn from: each of the {(~job.held_out).sum():,} visits outside "
-                f"validation is the first of its user or session. Check sessions= and the filters.\n{visits.report}"
+                "There is no sequence to learn from: every visit outside validation is the first of its "
+                f"user or session. Check sessions= and the filters.\n{visits.report}"
             )
         none = Vocabulary(pd.Index([], dtype="str"))
         known = (
@@ -89,7 +89,7 @@ class VisitProfile:
 
     @cached_property
     def memory(self) -> Arrays:
-        """Each place's median latitude and longitude, and its category. An update keeps those already known."""
+        """Each place's median latitude and longitude, and category. An update keeps those it knew."""
         frame, rows = self.visits.frame, range(len(self.schema.places) + 1)
         facts = frame.reindex(columns=["lat", "lon"]).astype(float).groupby(self.sequences.place).median()
         if "category" in frame:
@@ -111,7 +111,7 @@ class VisitProfile:
 
     @cached_property
     def points(self) -> np.ndarray:
-        """`[place, 3]`: kilometres in space from the middle of the places, where those with no coordinates lie."""
+        """`[place, 3]`: kilometres in space from the middle, where places with no coordinates lie."""
         lat, lon = np.radians(self.memory["places"][:, :2].T)
         points = pd.DataFrame(
             {"x": np.cos(lat) * np.cos(lon), "y": np.cos(lat) * np.sin(lon), "z": np.sin(lat)}

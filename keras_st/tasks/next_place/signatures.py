@@ -12,9 +12,6 @@ from keras_st.tasks.next_place.predictor import SERVED_PLACES, NextPlacePredicto
 from keras_st.tasks.next_place.schema import MAX_HISTORY, UNKNOWN
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE
 
-# The year 3000. Seconds since 1970, sent by mistake, lie beyond it.
-LAST_MINUTE = 541_728_000
-
 
 def endpoints(predictor: NextPlacePredictor) -> dict[str, Endpoint]:
     schema, model = predictor.schema, predictor.model
@@ -26,7 +23,7 @@ def endpoints(predictor: NextPlacePredictor) -> dict[str, Endpoint]:
     def rank(request: dict[str, Any]) -> dict[str, Any]:
         real = checks.length_mask(request, "length", "places", "minutes")
         length = checks.within("length", request["length"], 1, MAX_HISTORY)[:, None]
-        minutes = checks.within("minutes", tf.where(real, request["minutes"], 0), 0, LAST_MINUTE)
+        minutes = checks.minutes("minutes", tf.where(real, request["minutes"], request["minutes"][:, :1]))
         backwards = real[:, 1:] & (minutes[:, 1:] < minutes[:, :-1])
         message = "minutes goes back to {}. Send each user's visits oldest first."
         minutes = checks.refuse(minutes, backwards, message, minutes[:, 1:])

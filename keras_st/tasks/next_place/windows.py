@@ -16,7 +16,7 @@ FEATURES_PER_PAIR = 20
 
 @dataclass(frozen=True)
 class Windows:
-    """Rows `start` to `last` of the visits, from which to predict the visit after each of `first` to `last`."""
+    """Rows `start` to `last`, from which to predict the visit after each of `first` to `last`."""
 
     start: np.ndarray
     first: np.ndarray

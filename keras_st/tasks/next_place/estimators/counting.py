@@ -125,7 +125,7 @@ def current(inputs: Arrays, name: str) -> np.ndarray:
 
 
 def backed_off(counts: np.ndarray, simpler: np.ndarray | float) -> np.ndarray:
-    """Counts as probabilities, with one more visit spread as `simpler` says: too little to outrank a count."""
+    """Counts as shares, with one more visit spread as `simpler` says: too little to outrank a count."""
     return (counts + simpler) / (counts.sum(-1, keepdims=True) + 1)
 
 
