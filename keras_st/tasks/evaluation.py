@@ -36,7 +36,9 @@ class Evaluation:
         """The metrics by a column of `frame`, by `"hour"` or by `"weekday"` (0 is Monday)."""
         check_choice("key", key, [*self.frame.columns, "hour", "weekday"])
         times = self.frame.select_dtypes("datetime").iloc[:, 0].dt
-        values = self.frame[key] if key in self.frame else getattr(times, key)
+        values = (
+            self.frame[key] if key in self.frame else getattr(times, {"weekday": "day_of_week"}.get(key, key))
+        )
         scores = {value: self.score(rows) for value, rows in self.frame.groupby(values, observed=True)}
         return pd.DataFrame.from_dict(scores, orient="index").rename_axis(key)
 

@@ -25,7 +25,7 @@ MAX_HORIZON = 10_000
 BATCH_TARGETS = 4_096
 RUN = 16
 # A fed-back forecast is trusted less the further ahead it was made, or its errors would compound.
-TRUST_FADES = pd.Timedelta(hours=16)
+TRUST_FADES = pd.Timedelta(hours=6)
 
 
 class DemandPredictor(Predictor):
