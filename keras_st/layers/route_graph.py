@@ -79,7 +79,7 @@ class Neighbourhood(keras.layers.Layer):
 
 @serializable
 class EverySlot(keras.layers.Layer):
-    """Makes a node of each link's each slot: `[B, K, slots, F]` and places, to `[B, K * slots, F]` and places."""
+    """`[B, K, slots, F]` as `[B, K * slots, F]`, with the places of each route link's own and neighbours'."""
 
     def call(self, nodes: Any, places: Any, neighbours: Any) -> tuple[Any, Any]:
         slots, features = nodes.shape[2:]

@@ -66,7 +66,7 @@ def dueta(
         nodes = layers.Dense(units)(Join()([*static, speeds])) + layers.Add()(route.departure(units))
         links = route.on_route(nodes)
     else:
-        nodes = layers.Dense(node_units, "relu")(Join()([*static, route.history, route.live]))
+        nodes = layers.Dense(node_units, "relu", name="node")(Join()([*static, route.history, route.live]))
         links = route.route_links(units, bool(route_aware))
 
     if profile.relations:

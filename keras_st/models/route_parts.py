@@ -29,7 +29,7 @@ class RouteFeatures:
     Attributes:
         inputs: The model's inputs.
         places, neighbours, codes: What `Neighbourhood` gives.
-        static: The nodes' attributes and id embeddings, as a list of `[B, K, features]`.
+        static: The nodes' id embeddings and attributes, as a list of `[B, K, features]`.
         usual, speed, history: What `UsualTimes` gives for the nodes.
         live: The nodes' `PooledTraffic`.
     """
@@ -40,7 +40,7 @@ class RouteFeatures:
         nodes = inputs["traffic_links"]
         self.places, self.neighbours, self.codes = Neighbourhood.of(profile)(inputs["links"], nodes)
         identity = _embedding(len(memory["tally"]), ID_UNITS, "link_id")(Table.of(memory["rows"])(nodes))
-        self.static = [Table.of(memory["attributes"])(nodes), identity]
+        self.static = [identity, Table.of(memory["attributes"])(nodes)]
         self.usual_times = UsualTimes.of(profile)
         self.usual, self.speed, self.history = self.usual_times(nodes, inputs["minute"], inputs["own"])
         self.live = PooledTraffic()(inputs["traffic"], self.speed)
@@ -68,8 +68,8 @@ class RouteFeatures:
         position, angles, totals = RouteShape(**profile.typical)(usual, speed, shapes, live)
         turns = _embedding(len(profile.memory["turns"]) + 1, ID_UNITS, "turn_id")(Turns.of(profile)(links))
         slots = SlotTraffic()(TakeNodes()(inputs["traffic"], self.places), speed)
-        own = [TakeNodes()(nodes, self.places) for nodes in (*self.static, self.history)]
-        own += [live, angles, flattened(turns), flattened(slots), *[position] * route_aware]
+        own = [flattened(turns), *(TakeNodes()(nodes, self.places) for nodes in (*self.static, self.history))]
+        own += [live, angles, flattened(slots), *[position] * route_aware]
 
         context = [layers.Reshape((1, -1))(Calendar(3)(inputs["minute"])), *[totals] * route_aware]
         if profile.schema.drivers is not None:
@@ -77,8 +77,9 @@ class RouteFeatures:
             expected = self.usual_times(driven, minutes)[0]
             pace = DriverPace(1.5 * profile.typical["route"])
             context.append(pace(driven, seconds, expected, minutes, inputs["minute"]))
-        context = layers.Dense(units)(layers.Dense(2 * units, "relu")(Join()(context)))
-        return layers.Dense(units)(Join()(own)) + layers.Add()([context, *self.departure(units)])
+        context = layers.Dense(2 * units, "relu", name="context")(Join()(context))
+        context = layers.Dense(units, name="context_out")(context)
+        return layers.Dense(units, name="link")(Join()(own)) + layers.Add()([context, *self.departure(units)])
 
     def model(
         self, hidden: Any, head_units: Sequence[int], name: str, published: bool = False

@@ -65,8 +65,8 @@ class Requests:
         codes = known.codes(names)[each]
         for at in np.flatnonzero(codes == 0)[:1]:
             raise InputError(
-                f"Request {self.labels[owner[at]]} has link {names[each[at]]}, which the model does not know. "
-                "Check the id, or update() the predictor with routes whose links= include it."
+                f"Request {self.labels[owner[at]]} has link {names[each[at]]}, which is unknown to the "
+                "model. Check the id, or update() the predictor with routes whose links= include it."
             )
         for at in np.flatnonzero(roads.breaks(roads.ids.codes(names)[each], owner))[:1]:
             raise InputError(

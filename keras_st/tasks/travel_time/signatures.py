@@ -65,7 +65,7 @@ class _Signatures:
         }
 
     def usual(self, request: Request) -> Request:
-        hours = hour_of(checks.within("minute", request["minute"]))
+        hours = hour_of(_minute(request))
         tally = self.tables.arrays["tally"]
         rows = self.tables.arrays["rows"][1:]
         hourly = tf.transpose(tf.gather(tf.gather(tally, hours, axis=1), rows), [2, 1, 0])
@@ -76,7 +76,7 @@ class _Signatures:
         return {"link_seconds": usual}
 
     def time(self, request: Request) -> Request:
-        links, minute = self._route(request), checks.within("minute", request["minute"])
+        links, minute = self._route(request), _minute(request)
         near = self._nearby(links)
         traffic = self._traffic(request, near)
         inputs = {"links": links, "minute": minute, "traffic_links": near, "traffic": traffic}
@@ -149,6 +149,10 @@ class _Signatures:
             "driver_seconds": seconds,
             "driver_minutes": checks.refuse(minutes, minutes > request["minute"][:, None], message, minutes),
         }
+
+
+def _minute(request: Request) -> Any:
+    return checks.within("minute", checks.minutes("minute", request["minute"]))
 
 
 def _example(predictor: TravelTimePredictor) -> Arrays:

@@ -1,0 +1,93 @@
+"""Turning a table of GPS fixes into trips, with an account of what could not be used."""
+
+import os
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_st.data.report import Report
+from keras_st.data.routes.links import read_links
+from keras_st.data.routes.matching import RADIUS_METRES, Matcher
+from keras_st.data.routes.osm import read_osm
+from keras_st.data.routes.ragged import runs, spread
+from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads, to_metres
+from keras_st.data.tables import Source, find_files
+from keras_st.errors import InputError
+
+GAP_SECONDS = 300
+STOP_SECONDS = 300
+STOP_METRES = 50
+SPACING_SECONDS = 5
+
+
+def read_network(source: Source, **options: Any) -> Roads:
+    if isinstance(source, str | os.PathLike) and re.search(r"\.(pbf|osm(\.gz|\.bz2)?)$", str(source), re.I):
+        first, *others = find_files(source)
+        if others:
+            raise InputError(
+                f"network={source!r} names several maps. Merge them first, as with `osmium merge`."
+            )
+        return read_osm(first)
+    return read_links(source, **options)
+
+
+def match_traces(fixes: pd.DataFrame, roads: Roads) -> tuple[pd.DataFrame, Report]:
+    """The traversals that the fixes show, and a report on the fixes.
+
+    Traces are cut at gaps and where no drive explains them. A `trip` keeps its id and its longest
+    piece. Without trips, each driver's trace is also cut at long stops, and every piece is a trip.
+    """
+    key = next((name for name in ("trip", "driver") if name in fixes), None)
+    if key is None:
+        raise InputError("The fixes have no trip or vehicle column. Name yours with columns={'trip': ...}.")
+    filled = fixes.dropna(subset=[key, "time", "lat", "lon"])
+    if not len(filled):
+        raise InputError(f"No fix has all of {key}, time, lat and lon. Check the columns, or use columns=.")
+    rows = filled.sort_values([key, "time", "lat", "lon"]).drop_duplicates([key, "time"], ignore_index=True)
+    origin, owner = rows["time"].min(), pd.factorize(rows[key])[0]
+    seconds, degrees = (rows["time"] - origin).dt.total_seconds().to_numpy(), rows[["lon", "lat"]].to_numpy()
+    cuts = (np.diff(owner) != 0) | (np.diff(seconds) > GAP_SECONDS)
+    if key == "driver":
+        cuts |= _standing(degrees, seconds, np.r_[0, np.cumsum(cuts)])[1:]
+    traces = np.r_[0, np.cumsum(cuts)]
+    # Fixes close in time add noise and cost but no route, so each shares the fate of the one before.
+    kept = np.r_[True, cuts | (np.diff(seconds // SPACING_SECONDS) != 0)]
+    match, stand_in = Matcher(roads).match(degrees[kept], seconds[kept], traces[kept]), np.cumsum(kept) - 1
+    piece, near = match.piece[stand_in], match.near[stand_in]
+
+    links = match.links.dropna()
+    pieces = rows[piece >= 0].groupby(piece[piece >= 0]).first().assign(links=links.groupby("piece").size())
+    pieces = pieces.dropna(subset="links")
+    if not len(pieces):
+        raise InputError("No trace covers a whole link. Check that the map covers the traces.")
+    if key == "trip":
+        pieces = pieces.loc[pieces.groupby("trip")["links"].idxmax()]
+    links = links[links["piece"].isin(pieces.index)]
+    about = pieces.loc[links["piece"]].reset_index(drop=True)
+    part = spread(runs(links["piece"].to_numpy())[1])[1] % MAX_ROUTE_LINKS
+    traversals = about.filter(["driver"]).assign(
+        trip=about["trip"] if key == "trip" else np.cumsum(part == 0) - 1,
+        link=roads.ids.values[links["link"] - 1],
+        time=origin + pd.to_timedelta(links["enter"].to_numpy().round(3), "s"),
+        seconds=links["seconds"].to_numpy().round(3),
+    )
+    dropped = {
+        "blank or unreadable value": len(fixes) - len(filled),
+        "repeated time": len(filled) - len(rows),
+        f"over {RADIUS_METRES:.0f} m from any road": int((~near).sum()),
+        "not on a matched route": int((near & ~np.isin(piece, pieces.index)).sum()),
+    }
+    matched, count = pieces[key].nunique(), fixes[key].nunique()
+    note = f"{matched:,} of {count:,} traces matched, {count - matched:,} unmatched"
+    return traversals, Report(len(fixes), {reason: n for reason, n in dropped.items() if n}, notes=(note,))
+
+
+def _standing(degrees: np.ndarray, seconds: np.ndarray, traces: np.ndarray) -> np.ndarray:
+    """The fixes in any `STOP_SECONDS` of a trace that end within `STOP_METRES` of where they began."""
+    clock, fixes = seconds + traces * (seconds.max() + 2 * STOP_SECONDS), np.arange(len(seconds))
+    later = np.minimum(np.searchsorted(clock, clock + STOP_SECONDS), len(clock) - 1)
+    moved = np.hypot(*to_metres(degrees[later] - degrees, degrees[:, 1]).T)
+    stays = (traces[later] == traces) & (clock[later] >= clock + STOP_SECONDS) & (moved < STOP_METRES)
+    return np.r_[False, (np.maximum.accumulate(np.where(stays, later, 0)) > fixes)[:-1]]
