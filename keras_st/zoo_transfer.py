@@ -23,7 +23,7 @@ def rows(Row):  # type: ignore[no-untyped-def]
                 "epochs": 10,
                 "epoch_targets": 250_000,
                 "learning_rate": 0.01,
-                "weight_decay": 0.05,
+                "weight_decay": 0.2,
             },
             published={
                 "features": "minmax",

@@ -16,6 +16,7 @@ OTHER_TYPE = 0.05
 # Added before taking logarithms, to a cell's count and to the city's.
 CELL_FLOOR = 1.0
 CITY_FLOOR = 10.0
+LINEAR_RANGE = 2.0
 
 
 @serializable
@@ -56,7 +57,7 @@ class RoutineFeatures(keras.layers.Layer):
 
     The routine is the mean, at the same time of day, of the known days of the target's type: working
     days or days off. It sharpens as a new city's days add up, with no refit. Where no day is known it is
-    the mean of the known lags, and an unknown frame reads as routine. All features are log ratios, but
+    the mean of the known lags, and an unknown frame reads as routine. All features are ratios, but
     for each cell's level.
 
     Takes `counts[batch, lag, row, col, channel]`, `observed[batch, lag]` and `DaysOff`'s flags.
@@ -103,33 +104,36 @@ class RoutineFeatures(keras.layers.Layer):
         flat = ops.matmul(weights, ops.reshape(counts, (shape[0], shape[1], -1)))
         means = ops.reshape(flat, (shape[0], weights.shape[1], *shape[2:]))
 
-        cells = ops.log(means + CELL_FLOOR)
-        city = ops.log(ops.sum(means, axis=(2, 3), keepdims=True) + CITY_FLOOR)
-        now, usual = slice(1, history + 1), slice(history + 1, 2 * history + 1)
-        frames = broadcast_concat(
-            [
-                0.5 * cells[:, now] - 1,
-                2 * (cells[:, now] - cells[:, usual]),
-                2 * (city[:, now] - city[:, usual]),
-            ]
+        cells, cell_gaps, cell_contrasts = self._contrasts(means + CELL_FLOOR)
+        _, city_gaps, city_contrasts = self._contrasts(
+            ops.sum(means, axis=(2, 3), keepdims=True) + CITY_FLOOR
         )
+        sizes = 0.5 * cells - 1
+        frames = broadcast_concat([sizes[:, history + 1 : 2 * history + 1], cell_gaps, city_gaps])
         seen = ops.sum(earlier[:, history], axis=-1)
         support = [ops.sum(seen * days, axis=1, keepdims=True) for days in (alike, 1 - alike)]
         flags = [*map(ops.log1p, support), seen[:, :1], seen[:, -1:], alike[:, :1], observed[:, -history:]]
         return Routine(
             frames,
-            ops.concatenate([0.5 * cells[:, 0] - 1, self._contrasts(cells)], axis=-1),
-            ops.concatenate([self._contrasts(city)[:, 0, 0], *flags], axis=-1),
+            ops.concatenate([sizes[:, 0], cell_contrasts], axis=-1),
+            ops.concatenate([city_contrasts[:, 0, 0], *flags], axis=-1),
             (means[:, history] + means[:, 2 * history + 1]) / 2 + 0.1,
         )
 
-    def _contrasts(self, logs: Any) -> Any:
-        """Recent frames against their routine, and all else against the level, as features of a cell."""
-        history = self.history
-        recent, usual = logs[:, 1 : history + 1], logs[:, history + 1 : 2 * history + 1]
+    def _contrasts(self, means: Any) -> tuple[Any, Any, Any]:
+        """The logarithms; each frame's gap to its routine; and those gaps with all else against the level."""
+        history, logs = self.history, ops.log(means)
+        # Nearly linear, so that a forecast fed back as history reads like the mean of real counts.
+        gaps = (
+            2
+            * LINEAR_RANGE
+            * ops.arcsinh(
+                (means[:, 1 : history + 1] / means[:, history + 1 : 2 * history + 1] - 1) / LINEAR_RANGE
+            )
+        )
         rest = logs[:, 2 * history - 1 : -2] - logs[:, :1]
-        parts = ops.concatenate([2 * (recent - usual), 2 * (logs[:, -2:-1] - logs[:, -1:]), rest], axis=1)
-        return ops.concatenate(ops.unstack(parts, parts.shape[1], axis=1), axis=-1)
+        parts = ops.concatenate([gaps, 2 * (logs[:, -2:-1] - logs[:, -1:]), rest], axis=1)
+        return logs, gaps, ops.concatenate(ops.unstack(parts, parts.shape[1], axis=1), axis=-1)
 
     def compute_output_spec(self, counts: Any, observed: Any, days_off: Any) -> Routine:
         batch, _, rows, cols, channels = counts.shape

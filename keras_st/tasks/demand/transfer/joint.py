@@ -28,6 +28,8 @@ VALIDATION_BATCHES = 50
 WEIGHT_PER_DAY = 0.01
 # A source example sees a history of up to this many days, as a city that opened then would.
 OLDEST_DAYS = 10
+# This share of them lack their latest steps, as forecasts further ahead do.
+AHEAD_SHARE = 0.15
 # An update is a few steps, so that days of the target do not undo months of the source.
 UPDATE_RATE_SHARE = 0.1
 
@@ -135,10 +137,12 @@ class JointBatches(Batches):
         return self.source.minute_of_day(self.source.steps)
 
     def _shorten(self, inputs: Arrays, rng: np.random.Generator) -> None:
-        """Hide all before a random opening day, and single steps as `hide` says."""
+        """Hide all before a random opening day, single steps as `hide` says, and at times the latest."""
         schema, shape = self.source.profile.schema, inputs["observed"].shape
         age = schema.window.history + rng.integers(OLDEST_DAYS * schema.layout.steps_per_day, size=shape[:2])
         hidden = (schema.lags > age[..., None]) | (rng.random(shape) < schema.window.hide)
+        ahead = rng.integers(1, 2 * schema.window.history, shape[:2]).clip(max=schema.window.history)
+        hidden |= schema.lags <= (ahead * (rng.random(shape[:2]) < AHEAD_SHARE))[..., None]
         inputs["counts"][hidden] = 0
         inputs["observed"][hidden] = 0
 
