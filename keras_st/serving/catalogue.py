@@ -81,7 +81,7 @@ class Catalogue:
         before = self._loaded()
         self.models = {name: model for name, model in self.models.items() if name in bases}
         for name, base in bases.items():
-            # A file that goes while it is listed is being copied or deleted, and the next poll will see which.
+            # A file that goes while it is listed is being moved or deleted; the next poll sees which.
             with suppress(OSError):
                 self.models[name] = self.models.get(name, Model()).refreshed(base)
         if self._loaded() != before:

@@ -1,6 +1,5 @@
 """A served model, used as its predictor is. Nothing here imports TensorFlow."""
 
-import json
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -119,7 +118,7 @@ class Client:
             reply = response.json()
         except urllib3.exceptions.HTTPError as error:
             raise ConnectionError(f"No answer from {self.url}: {getattr(error, 'reason', error)}") from error
-        except json.JSONDecodeError as error:
+        except ValueError as error:
             raise ConnectionError(
                 f"{self.url} is not a model server: it answered {response.status}, not in JSON."
             ) from error

@@ -45,7 +45,7 @@ class Servable:
             for name, signature in self._signatures.items()
         }
         self._signatures.pop("__saved_model_init_op", None)
-        self._dtypes = {
+        self.dtypes = {
             name: {
                 key: np.dtype(tf.as_dtype(info.dtype).as_numpy_dtype)
                 for key, info in signature.inputs.items()
@@ -62,7 +62,7 @@ class Servable:
                 f'Serving signature name: "{request.signature}" not found in signature def. '
                 f"Choose from: {some(sorted(self._signatures), 20)}."
             )
-        return request.reply(self.run(request.signature, request.tensors(self._dtypes[request.signature])))
+        return request.reply(self.run(request.signature, request.tensors(self.dtypes[request.signature])))
 
     def run(self, name: str, inputs: Arrays) -> Arrays:
         signature = self._signatures[name]

@@ -1,5 +1,6 @@
 """The embedded server: TF Serving's REST calls for laptops and tests."""
 
+import gc
 import logging
 import socket
 import threading
@@ -11,6 +12,7 @@ from keras_st.errors import InputError, check_count, require
 from keras_st.files import FilePath
 
 POLL_SECONDS = 1.0
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def serve(folder: FilePath, host: str = "127.0.0.1", port: int = 8501) -> None:
@@ -38,6 +40,9 @@ def serve(folder: FilePath, host: str = "127.0.0.1", port: int = 8501) -> None:
             log.addHandler(logging.StreamHandler())
             log.setLevel(logging.INFO)
             log.propagate = False
+        # A request is thousands of lists, which would keep the collector walking all of TensorFlow's objects.
+        gc.freeze()
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         catalogue, stopped = Catalogue(root), threading.Event()
         catalogue.poll()
 

@@ -22,6 +22,7 @@ SHAPE_SAMPLES = 6
 _map = partial(keras.tree.map_structure, none_is_leaf=False)
 
 
+@keras.saving.register_keras_serializable("keras_st")
 class FusedAdamW(GroupedAdamW):
     """The same update in one kernel a weight, clipped after the devices' gradients are summed."""
 

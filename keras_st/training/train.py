@@ -14,7 +14,8 @@ from keras_st.training.optimizer import make_optimizer
 from keras_st.training.recipe import Recipe, Run
 from keras_st.training.strategies import find_strategy, worker_total
 
-if keras.backend.backend() == "tensorflow":
+ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
+if ON_TENSORFLOW:
     from keras_st.training.tensorflow_loop import FusedAdamW as Optimizer
     from keras_st.training.tensorflow_loop import fit
 else:
@@ -63,7 +64,7 @@ def train(
     with strategy.scope() if strategy else nullcontext():
         model = make_model()
         optimizer = make_optimizer(recipe, len(training), Optimizer)
-        xla = strategy is None and (recipe.xla or "auto")
+        xla = (recipe.xla and strategy is None) if ON_TENSORFLOW else "auto"
         model.compile(optimizer, model.loss, weighted_metrics=metrics(), jit_compile=xla)
         optimizer.build(model.trainable_weights)
     with run.course.interruptible():

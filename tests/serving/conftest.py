@@ -15,6 +15,8 @@ import urllib3
 
 from tests.serving.papers import ROOT, case_of, fit_paper
 
+ENTRY = 'config { name: "NAME" base_path: "/models/NAME" model_platform: "tensorflow" }'
+
 
 @dataclass
 class Server:
@@ -90,8 +92,9 @@ def exported(tmp_path_factory):
 
     @cache
     def export(name):
-        predictor = fit_paper(name)
-        return Exported(name, predictor, predictor.export(tmp_path_factory.mktemp(name)))
+        folder = tmp_path_factory.mktemp(name)
+        predictor = fit_paper(name, checkpoint=folder / "checkpoint")
+        return Exported(name, predictor, predictor.export(folder))
 
     return export
 
@@ -109,7 +112,7 @@ def publish(server):
         # A server that outlives the tests must not mistake this for the last run's version.
         placed.append(draft.rename(base / str(number := int(time.time()))))
         if listed:
-            entry = f'config {{ name: "{base.name}" base_path: "/models/{base.name}" model_platform: "tensorflow" }}'
+            entry = ENTRY.replace("NAME", base.name)
             config.write_text(
                 config.read_text().replace("model_config_list {", f"model_config_list {{ {entry}", 1)
             )

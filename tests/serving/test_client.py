@@ -59,7 +59,7 @@ def test_an_unknown_model_and_a_broken_one_are_named(embedded):
         kst.Client(embedded.url, "nope").predict(None)
     (embedded.folder / "empty/1").mkdir(parents=True)
     embedded.wait_for("empty", 1, "END")
-    with pytest.raises(ConnectionError, match="No version of 'empty' is available .* 1 is END"):
+    with pytest.raises(ConnectionError, match=r"No version of 'empty' is available .* 1 is END"):
         kst.Client(embedded.url, "empty").predict(None)
 
 

@@ -13,7 +13,8 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import keras_st as kst
 from tests.serving import c_runtime
-from tests.serving.papers import PAPERS, ROOT
+from tests.serving.papers import PAPERS, ROOT, fit_paper
+from tests.training.toy import AtStep, flat
 
 pytestmark = pytest.mark.xdist_group("serving")
 
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.xdist_group("serving")
 FAULTS = [
     ("counts", float("nan"), "counts holds nan, but must be finite"),
     ("counts", -1, "counts holds -1, but must be at least 0"),
-    ("observed", 0.5, "observed holds 0.5, but must be 0 or 1"),
+    ("observed", 2, "observed holds 2, but must be from 0 to 1"),
     ("weather", float("inf"), "weather holds inf"),
     ("minute", 1_700_000_000, "minute holds 1700000000, but must be minutes"),
     ("minutes", 1_700_000_000, "minutes holds 1700000000, but must be minutes"),
@@ -119,6 +120,14 @@ def test_the_graph_needs_no_gpu_xla_or_python_and_keeps_its_batch_axis(paper):
             assert {info.tensor_shape.dim[0].size for info in tensors} == {-1}
 
 
+def test_the_fits_checkpoint_gives_the_model_again_without_a_step(paper):
+    again = fit_paper(
+        paper.name, checkpoint=paper.folder.with_name("checkpoint"), callbacks=[counter := AtStep()]
+    )
+    assert counter.steps == 0
+    np.testing.assert_array_equal(flat(again.model), flat(paper.predictor.model))
+
+
 def test_curl_sends_the_example_request(paper, server, name):
     if not shutil.which("curl"):
         pytest.skip("curl is not installed.")
@@ -136,7 +145,7 @@ def test_rows_batched_and_padded_as_tf_serving_does_get_the_same_answers(paper, 
     """TF Serving joins requests on axis 0, and pads the others with each tensor's first value."""
     specs, inputs = meta_graph(paper).signature_def["serving_default"].inputs, {}
     for key, values in paper.example["inputs"].items():
-        array = np.array(values[0], object)
+        array = np.array(values[0])
         widths = [(0, 3 * (axis.size < 0)) for axis in specs[key].tensor_shape.dim[1:]]
         inputs[key] = (np.pad(array, widths, constant_values=array.flat[0]) if widths else array).tolist()
     alone = {key: values[0] for key, values in paper.example["inputs"].items()}

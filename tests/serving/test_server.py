@@ -63,7 +63,8 @@ def answer(catalogue, name="model"):
 @pytest.mark.parametrize("kept", [0.5, None])
 def test_a_half_copied_version_waits_until_it_is_whole(tmp_path, plus, file, kept):
     shutil.copytree(plus[2], tmp_path / "model/1")
-    assert answer(catalogue := Catalogue(tmp_path)) == b'{"outputs":2.0}'
+    catalogue = Catalogue(tmp_path)
+    assert answer(catalogue) == b'{"outputs":2.0}'
     part = shutil.copytree(plus[3], tmp_path / "model/2") / file
     content = part.read_bytes()
     part.unlink()
@@ -80,11 +81,8 @@ def test_a_half_copied_version_waits_until_it_is_whole(tmp_path, plus, file, kep
 def test_deleting_rolls_back_and_then_unloads(tmp_path, plus):
     for version, offset in ((1, 2), (2, 3)):
         shutil.copytree(plus[offset], tmp_path / f"model/{version}")
-    assert (
-        answer(catalogue := Catalogue(tmp_path))
-        == answer(Catalogue(tmp_path / "model"))
-        == b'{"outputs":3.0}'
-    )
+    catalogue = Catalogue(tmp_path)
+    assert answer(catalogue) == answer(Catalogue(tmp_path / "model")) == b'{"outputs":3.0}'
     shutil.rmtree(tmp_path / "model/2")
     assert answer(catalogue) == b'{"outputs":2.0}'
     shutil.rmtree(tmp_path / "model")

@@ -43,7 +43,7 @@ def toy_weights(strategy, **run):
 
 
 def three_steps(name, strategy):
-    """A model of the zoo after three steps of each stage, without dropout."""
+    """A model of the zoo after three steps of each stage, without dropout or MMD."""
     from keras_st.backend import keras
     from tests.training.toy import AtStep
 
@@ -52,8 +52,12 @@ def three_steps(name, strategy):
             self.steps = 0
 
     keras.src.backend.random.dropout = lambda inputs, *_, **__: inputs
+    keras.random.uniform = lambda shape, **_: keras.ops.ones(shape)
     stop = ThreeSteps(3, lambda: setattr(stop.model, "stop_training", True))
-    return fit_paper(name, strategy=strategy, callbacks=[stop], validation=0)
+    no_mmd = {"gamma": 0} if name == "stdaan" else {}
+    predictor = fit_paper(name, strategy=strategy, callbacks=[stop], validation=0, epochs=3, **no_mmd)
+    assert stop.steps == 3
+    return predictor
 
 
 def mirrored(folder, *names):
@@ -75,6 +79,10 @@ def mirrored(folder, *names):
         found[f"{name} distributed"] = any(
             isinstance(weight.value, tf.distribute.DistributedValues) for weight in predictor.model.weights
         )
+    case = case_of("dmvst")
+    for strategy in ("single", "mirrored"):
+        predictor = kst.fit("dmvst", case.data.until(case.since), strategy=strategy, verbose=0)
+        found[f"rmse {strategy}"] = predictor.evaluate(case.data).metrics["rmse"]
     np.savez(folder / "found.npz", **found)
 
 

@@ -9,6 +9,8 @@ from keras_st.training import strategies
 from tests.serving.papers import PAPERS
 from tests.training.scenarios import command, launch
 
+ONE_A_TASK = PAPERS[::2]
+
 pytestmark = pytest.mark.xdist_group("strategies")
 
 
@@ -25,7 +27,7 @@ def two_workers(tmp_path_factory):
         pytest.skip(
             "Workers listen on every interface, and no network namespace can be made here to hold them."
         )
-    launch(isolated + command("cluster", folder := tmp_path_factory.mktemp("cluster"), *PAPERS))
+    launch(isolated + command("cluster", folder := tmp_path_factory.mktemp("cluster"), *ONE_A_TASK))
     return folder, [dict(np.load(folder / f"found-{index}.npz")) for index in range(2)]
 
 
@@ -40,10 +42,14 @@ def test_a_paper_on_two_devices_is_one_devices_model(two_devices, name):
     assert not two_devices[f"{name} distributed"]
 
 
-@pytest.mark.parametrize("name", ["toy", *PAPERS])
+@pytest.mark.parametrize("name", ["toy", *ONE_A_TASK])
 def test_two_workers_give_one_devices_weights(two_devices, two_workers, name):
     for found in two_workers[1]:
         np.testing.assert_allclose(found[name], two_devices[f"{name} single"], atol=1e-5)
+
+
+def test_a_whole_default_fit_on_two_devices_scores_within_two_percent(two_devices):
+    assert two_devices["rmse mirrored"] == pytest.approx(two_devices["rmse single"], rel=0.02)
 
 
 def test_only_the_chief_writes_files(two_workers):

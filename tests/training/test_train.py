@@ -47,6 +47,10 @@ def test_early_stopping_keeps_the_best_weights_and_still_anneals(anneal, epochs)
     np.testing.assert_array_equal(weights, watcher.seen[0])
 
 
+def test_xla_changes_no_result():
+    np.testing.assert_allclose(fit_toy(xla=True)[0], fit_toy()[0], atol=1e-5)
+
+
 def test_without_patience_the_last_weights_stay():
     watcher = EpochWeights()
     weights, history = fit_toy(watched(watcher), validation=WORSENING)

@@ -34,10 +34,8 @@ def endpoints(predictor: DemandPredictor) -> dict[str, Endpoint]:
 
 def _checked(request: dict[str, Any]) -> dict[str, Any]:
     """The request as `DemandSchema.cut` would make it, with counts of zero where nothing was observed."""
-    observed = request["observed"]
-    neither = tf.not_equal(observed, 0) & tf.not_equal(observed, 1)
-    observed = checks.refuse(observed, neither, "observed holds {}, but must be 0 or 1.", observed)
-    counts = checks.within("counts", request["counts"]) * observed[:, :, None, None]
+    observed = checks.within("observed", request["observed"], 0, 1)
+    counts = tf.where(observed[:, :, None, None] > 0, checks.within("counts", request["counts"]), 0.0)
     minute = checks.minutes("minute", request["minute"])
     return request | {"counts": counts, "observed": observed, "minute": minute}
 
