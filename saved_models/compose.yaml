@@ -1,0 +1,15 @@
+services:
+  serving:
+    image: tensorflow/serving:${TF_SERVING_VERSION:-latest}
+    # The image's own entry point adds flags for a single model.
+    entrypoint: tensorflow_model_server
+    command:
+      - --rest_api_port=8501
+      - --model_config_file=/models/models.config
+      - --model_config_file_poll_wait_seconds=5
+    ports:
+      # There is no authentication, so only this machine may connect.
+      - 127.0.0.1:8501:8501
+    volumes:
+      - .:/models:ro
+    restart: unless-stopped
