@@ -55,7 +55,7 @@ class Blend(Estimator):
             )
         every_settings = [_settings(job.settings, member) for member in members]
         previous: Any = job.previous
-        fitted = []
+        fitted: list[Estimator] = []
         # Ctrl-C leaves a blend of the members that had begun.
         for index, settings in enumerate(every_settings[: previous and len(previous.estimator.members)]):
             if fitted and not previous and job.run.interrupted:
@@ -117,7 +117,7 @@ def _forecasts(members: list[Estimator], inputs: Arrays) -> np.ndarray:
 
 def _settings(blend: Settings, member: Member) -> Settings:
     options = dict(member) if isinstance(member, Mapping) else {"model": member}
-    name = options.pop("model", None)
+    name = str(options.pop("model", None))
     rows = [other for other, row in zoo.ZOO.items() if row.task == "demand" and row is not blend.row]
     check_choice("member", name, rows)
     window = vars(blend.task_options)

@@ -61,7 +61,7 @@ class BoostedTrees(Estimator):
             kept = {name: file for name, file in previous.files.items() if name.startswith("fit/")}
             before, stage = cls(row_maker, previous.start, kept), "update"
         else:
-            products = linear.moments(rows, rows.weights(job, loss)) if row_maker.seasonal else []
+            products = linear.moments(rows, rows.weights(job, loss)) if row_maker.seasonal else np.zeros(0)
             start = np.array([linear.solve(channel, START_ALPHA) for channel in products])
             before, stage = cls(row_maker, start, {}), "fit"
         training, validation = (part and before._samples(job, part, loss) for part in (rows, held_out))
@@ -135,12 +135,10 @@ class LightGBM(BoostedTrees):
         }
 
         def grow(training: Sample, validation: Sample | None) -> bytes:
-            rows, held_out = (
-                part and lightgbm.Dataset(part.features, part.labels, weight=part.weights)
-                for part in (training, validation)
-            )
+            parts = filter(None, (training, validation))
+            rows, *held_out = (lightgbm.Dataset(p.features, p.labels, weight=p.weights) for p in parts)
             stopping = {} if validation else {"early_stopping_round": 0}
-            booster = lightgbm.train(settings | stopping, rows, recipe.epochs, held_out and [held_out])
+            booster = lightgbm.train(settings | stopping, rows, recipe.epochs, held_out)
             return booster.model_to_string().encode()
 
         return cls._fit(job, loss, grow)
