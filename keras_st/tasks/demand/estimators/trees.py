@@ -61,7 +61,9 @@ class BoostedTrees(Estimator):
             kept = {name: file for name, file in previous.files.items() if name.startswith("fit/")}
             before, stage = cls(row_maker, previous.start, kept), "update"
         else:
-            products = linear.moments(rows, rows.weights(job, loss)) if row_maker.seasonal else np.zeros(0)
+            products = (
+                linear.moments(rows, rows.weights(job, loss)) if row_maker.seasonal else np.zeros((0, 0, 0))
+            )
             start = np.array([linear.solve(channel, START_ALPHA) for channel in products])
             before, stage = cls(row_maker, start, {}), "fit"
         training, validation = (part and before._samples(job, part, loss) for part in (rows, held_out))
