@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from keras_st import api
+from keras_st import api, zoo
 from keras_st.data.clock import Moment, local_time
 from keras_st.errors import InputError, check_count, warn
 from keras_st.tasks.evaluation import Evaluation
@@ -123,6 +123,8 @@ def _check(row: dict[str, Any], task: Task) -> None:
         check_count("seeds", row["seeds"])
     options = {name: value for name, value in row.items() if name not in {*FIT_ARGUMENTS, "model", "seeds"}}
     settings = Settings(row["model"], row.get("preset", "default"), options)
+    # Importing a model's libraries now keeps that time out of its `fit_seconds`.
+    zoo.resolve(settings.row.builder)
     if type(settings.task) is not type(task):
         raise InputError(f"{row['model']!r} is a {settings.row.task} model. Compare models of one task.")
 

@@ -128,7 +128,9 @@ class DemandPredictor(Predictor):
             fed_back = lags <= ahead
             earlier = ahead - lags[fed_back]
             request["counts"][:, fed_back] = forecasts[:, earlier]
-            request["observed"][:, fed_back] = np.exp(-earlier * (demand.step / TRUST_FADES)).clip(1e-6)
+            # Never quite 0 or 1, so that a model can tell a forecast from a gap or a count.
+            trust = np.exp(-earlier * (demand.step / TRUST_FADES))
+            request["observed"][:, fed_back] = trust.clip(0.001, 0.999)
             if hold_weather and self.schema.weather:
                 request["weather"] = self.schema.weather_before(
                     demand.weather, self.schema.minutes(demand, origins)
