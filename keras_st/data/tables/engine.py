@@ -35,8 +35,10 @@ class Engine:
             "disabled_optimizers": "common_subexpressions",
             "temp_directory": str(self.scratch / "spill"),
         }
-        self._session = duckdb.connect(config=settings)
-        self._session.execute("SET enable_progress_bar = false; SET VARIABLE parallel = true")
+        self._database = duckdb.connect(config=settings)
+        # A cursor draws no progress bar. Switching the connection's off fails in a plain Jupyter kernel.
+        self._session = self._database.cursor()
+        self._session.execute("SET VARIABLE parallel = true")
 
     def bind(self, value: object) -> str:
         """SQL that stands for `value`."""
@@ -97,5 +99,5 @@ class Engine:
         return tuple(column[0].as_py() for column in self.arrow(sql).columns)
 
     def close(self) -> None:
-        self._session.close()
+        self._database.close()
         self._folder.cleanup()

@@ -45,7 +45,9 @@ class DemandProfile:
     def of(cls, job: "Job") -> Self:
         demand, window = job.data, job.settings.task_options
         trained = demand.observed & ~job.held_out
-        if trained[window.history :].sum() < (FEWEST_TARGETS if window.history > 1 else 1):
+        if trained[window.history :].sum() < (
+            FEWEST_TARGETS if window.history > 1 and job.source is None else 1
+        ):
             raise InputError(
                 f"{job.settings.name!r} reads {window.history} steps of history and needs {FEWEST_TARGETS} "
                 f"more to train on, but the data has {trained.sum()} known steps outside validation. "

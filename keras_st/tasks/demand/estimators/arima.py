@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import solve_toeplitz
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from keras_st.errors import InputError, check_count, require
 from keras_st.tasks.demand.schema import reorder_regions
