@@ -14,7 +14,7 @@ HEADLINE = {
     "eta_trees": {"model": "eta_trees"},
     "dueta": {"model": "dueta"},
 }
-SHORT = {"epochs": 2, "refit": 0}
+SHORT = {"epochs": 1, "refit": 0}
 STUDY = {
     "dueta": {"model": "dueta"},
     "no route-aware encoding": {"model": "dueta", "route_aware": False},
@@ -43,7 +43,7 @@ if __name__ == "__main__":
     parser.add_argument("--sets", nargs="+", default=list(SPLITS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument(
-        "--ablations", action="store_true", help="ablations and neural baselines, two epochs each"
+        "--ablations", action="store_true", help="ablations and neural baselines, one epoch each"
     )
     parser.add_argument("--rows", nargs="+", help="only the rows with these labels")
     arguments = parser.parse_args()

@@ -38,11 +38,12 @@ def plain_inputs(ours):
 def plain_dueta(ours, example):
     """The same function as `ours`, with its weights, on inputs shaped like `example`."""
     inputs = {
-        name: keras.Input((None, *array.shape[2:]), dtype=array.dtype.name) for name, array in example.items()
+        name: keras.Input((None, *array.shape[2:]), dtype=array.dtype.name, name=name)
+        for name, array in example.items()
     }
 
     def twin(layer, tensor):
-        copy = type(layer).from_config(layer.get_config())
+        copy = type(layer).from_config(layer.get_config() | {"name": f"plain_{layer.name}"})
         output = copy(tensor)
         copy.set_weights(layer.get_weights())
         return output, copy
@@ -69,10 +70,11 @@ def plain_attention(ours, links, around, present):
     """The paper's equation as it stands, with the weights of our `GraphTransformer`."""
 
     def dense(kernels, biases, tensor):
-        layer = layers.EinsumDense("...f,fhd->...hd", kernels.shape[::2], bias_axes="hd")
+        heads, features, width = kernels.shape
+        layer = layers.Dense(heads * width)
         output = layer(tensor)
-        layer.set_weights([kernels.transpose(1, 0, 2), biases])
-        return output
+        layer.set_weights([kernels.transpose(1, 0, 2).reshape(features, -1), biases.ravel()])
+        return layers.Reshape((-1, *tensor.shape[2:-1], heads, width))(output)
 
     query, key, value, query_bias, value_bias = (weight.numpy() for weight in ours.weights)
     query_bias, value_bias = query_bias.reshape(len(key), -1), value_bias.reshape(len(key), -1)

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from keras_st.layers.base import Table, serializable
+from keras_st.layers.route_graph import take_nodes
 from keras_st.tasks.travel_time.usual import hour_of
 
 if TYPE_CHECKING:
@@ -29,6 +30,18 @@ class Unpadded(keras.layers.Layer):
     def call(self, values: Any, links: Any) -> Any:
         used = ops.cast(links > 0, values.dtype)
         return values * (used if len(values.shape) == 2 else used[..., None])
+
+    def compute_output_shape(self, values_shape: Any, links_shape: Any) -> Any:
+        return values_shape
+
+
+@serializable
+class Reversed(keras.layers.Layer):
+    """Turns each route in `values[B, L, ...]` end to end, with the padding of `links` still last."""
+
+    def call(self, values: Any, links: Any) -> Any:
+        used = ops.cast(links > 0, "int32")
+        return take_nodes(values, ops.sum(used, 1, keepdims=True) - ops.cumsum(used, axis=1))
 
     def compute_output_shape(self, values_shape: Any, links_shape: Any) -> Any:
         return values_shape
@@ -140,16 +153,22 @@ class HourOfWeek(keras.layers.Layer):
 
 @serializable
 class ToSeconds(keras.layers.Layer):
-    """Outputs `[B, L, 1]` to positive link times: as a log factor on `usual`, or else through a softplus."""
+    """Outputs `[B, L, 1]` to positive link times: as a log factor on `usual`, or else through a softplus.
 
-    def __init__(self, unit: float = 1.0, **kwargs: Any) -> None:
+    Args:
+        unit: The seconds for a softplus of one.
+        trust: The share of the log factor that is kept outside training.
+    """
+
+    def __init__(self, unit: float = 1.0, trust: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.unit = unit
+        self.unit, self.trust = unit, trust
 
-    def call(self, outputs: Any, usual: Any = None) -> Any:
+    def call(self, outputs: Any, usual: Any = None, training: bool = False) -> Any:
         if usual is None:
             return self.unit * (ops.softplus(outputs[..., 0]) + 1e-3)
-        return usual * ops.exp(ops.clip(outputs[..., 0], -MOST_LOG_FACTOR, MOST_LOG_FACTOR))
+        factor = ops.clip(outputs[..., 0], -MOST_LOG_FACTOR, MOST_LOG_FACTOR)
+        return usual * ops.exp(factor if training else self.trust * factor)
 
     def compute_output_shape(self, outputs_shape: Any) -> Any:
         return outputs_shape[:-1]

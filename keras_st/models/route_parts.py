@@ -12,12 +12,13 @@ from keras_st.layers.link_features import PooledTraffic, SlotTraffic, UsualTimes
 from keras_st.layers.route_features import DriverPace, HourOfWeek, RouteShape, ToSeconds, Turns, Unpadded
 from keras_st.layers.route_graph import Neighbourhood, TakeNodes
 from keras_st.layers.route_losses import RouteLoss
-from keras_st.tasks.travel_time.usual import HOURS
+from keras_st.tasks.travel_time.usual import ALL_DAY, HOURS
 
 if TYPE_CHECKING:
     from keras_st.tasks.travel_time.profile import RouteProfile
 
 ID_UNITS = 16
+HALF_TRUST_TRAVERSALS = 3_000
 
 
 class RouteFeatures:
@@ -86,14 +87,16 @@ class RouteFeatures:
     ) -> keras.Model:
         """The compiled model whose MLP turns `hidden[B, L, features]` into link times.
 
-        It starts at the usual times and learns a factor on them, unless `published`.
+        It starts at the usual times and learns a factor on them, unless `published`. A network
+        memorises a small history, so there its predictions are drawn back towards the usual times.
         """
         for units in head_units:
             hidden = layers.Dense(units, "relu")(hidden)
         if published:
             seconds = ToSeconds(self.profile.typical["link"])(layers.Dense(1)(hidden))
         else:
-            seconds = ToSeconds()(
+            seen = float(self.profile.usual.tally[:, ALL_DAY, 1].sum())
+            seconds = ToSeconds(trust=seen / (seen + HALF_TRUST_TRAVERSALS))(
                 layers.Dense(1, kernel_initializer="zeros")(hidden), self.on_route(self.usual)
             )
         model = keras.Model(self.inputs, self.unpadded(seconds), name=name)

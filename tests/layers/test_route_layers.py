@@ -84,6 +84,7 @@ PLACES = np.int32([[0, 2, -1], [1, 0, 2]])
         (link_features.PooledTraffic(), [noise(2, 3, 12, 5), noise(2, 3)]),
         (link_features.SlotTraffic(0.1), [noise(2, 3, 12, 5)]),
         (route_features.Unpadded(), [noise(2, 3, 4), PLACES]),
+        (route_features.Reversed(), [noise(2, 3, 4), PLACES]),
         (route_features.Turns.of(PROFILE), [LINKS]),
         (route_features.RouteShape(17, 400, 0.1), [noise(2, 3), noise(2, 3), noise(2, 3, 6), noise(2, 3, 4)]),
         (route_features.DriverPace(60), [PLACES, noise(2, 3), noise(2, 3), PLACES, np.int32([61, 9])]),

@@ -19,7 +19,9 @@ def shaken(model):
 def test_it_equals_the_plain_network():
     ours, inputs = shaken(kst.build("dueta", data=ROUTES, heads=2)), kst.batches("dueta", ROUTES)[0][0]
     converted = plain_inputs(ours)(inputs)
-    np.testing.assert_allclose(ours(inputs), plain_dueta(ours, converted)(converted), rtol=1e-4)
+    np.testing.assert_allclose(
+        ours(inputs, training=True), plain_dueta(ours, converted)(converted), rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -36,6 +38,22 @@ def test_traffic_off_the_route_counts_only_with_the_graph(options, relations):
     assert np.array_equal(model(inputs), model(jammed)) == (relations == 0)
     if relations:
         assert len(layer_of(model, "GraphTransformer").relations) == relations
+
+
+@pytest.mark.parametrize("name", ["dueta", "deeptravel", "constgat"])
+def test_padding_changes_no_link_time(name):
+    model, inputs = shaken(kst.build(name, data=ROUTES)), kst.batches(name, ROUTES)[0][0]
+    wider = inputs | {"links": np.pad(inputs["links"], [(0, 0), (0, 3)])}
+    np.testing.assert_allclose(model(wider), np.pad(model(inputs), [(0, 0), (0, 3)]), rtol=1e-5)
+
+
+def test_a_small_history_keeps_predictions_near_the_usual_times():
+    few = ROUTES.until("2024-03-04 12:00")
+    model, inputs = kst.build("dueta", data=few), kst.batches("dueta", few)[0][0]
+    usual = np.sum(model(inputs))
+    [layer for layer in model.layers if layer.trainable_weights][-1].bias.assign([1.0])
+    assert np.sum(model(inputs, training=True)) / usual == pytest.approx(np.e, rel=1e-4)
+    assert 1 < np.sum(model(inputs)) / usual < 1.3
 
 
 def test_a_researcher_can_train_it_with_model_fit():

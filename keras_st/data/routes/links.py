@@ -51,7 +51,7 @@ def read_links(source: Source, **options: Any) -> Roads:
         links["length_m"] = NOMINAL_METRES if measured is None else measured
     elif measured is not None:
         links["length_m"] = links["length_m"].fillna(pd.Series(measured))
-    _refuse(links, ~(links["length_m"] >= 0), "have a blank or negative length")
+    _refuse(links, ~(links["length_m"] >= 0), "have a blank, unreadable or negative length")
     return Roads(links.assign(length_m=links["length_m"].clip(lower=LEAST_METRES)))
 
 

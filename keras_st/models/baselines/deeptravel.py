@@ -7,6 +7,7 @@ import keras
 from keras import layers
 
 from keras_st.errors import check_count
+from keras_st.layers.route_features import Reversed
 from keras_st.models.route_parts import RouteFeatures
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ def deeptravel(profile: "RouteProfile", *, units: int = 32, head_units: Sequence
     """
     check_count("units", units)
     route = RouteFeatures(profile)
-    along = layers.Bidirectional(layers.LSTM(units, return_sequences=True))
-    hidden = along(route.route_links(units), mask=route.inputs["links"] > 0)
+    states, links = route.route_links(units), route.inputs["links"]
+    forward = layers.LSTM(units, return_sequences=True)(states)
+    backward = layers.LSTM(units, return_sequences=True)(Reversed()(states, links))
+    hidden = layers.Concatenate()([forward, Reversed()(backward, links)])
     return route.model(hidden, head_units, "deeptravel")

@@ -31,7 +31,7 @@ ROLES = {
     "driver": DRIVER,
     **ENDS,
 }
-LINK_ID = re.compile(r"""(?<=")[^",]+(?=")|(?<=')[^',]+(?=')|[^\s,;\[\]"']+""")
+LINK_ID = re.compile(r""""([^"]*)"|'([^']*)'|([^\s,;\[\]"']+)""")
 FIRST_TIME, LAST_TIME = np.datetime64("1970-01-02"), np.datetime64("2200-01-01")
 
 
@@ -138,7 +138,7 @@ def _departures(column: pd.Series, labels: pd.Index, timezone: str | None) -> np
 
 def _links(cell: Any, has_ends: bool) -> list[Any] | None:
     if isinstance(cell, str):
-        links = LINK_ID.findall(cell)
+        links = ["".join(groups) for groups in LINK_ID.findall(cell)]
     elif pd.api.types.is_list_like(cell):
         links = np.asarray(cell).tolist() if hasattr(cell, "dtype") else list(cell)
     else:

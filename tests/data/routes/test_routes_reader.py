@@ -121,7 +121,7 @@ def test_a_route_over_the_limit_is_refused():
     ("arguments", "message"),
     [
         ({"links": LINKS.assign(link=["a", "b", "b"])}, "repeated ids: b"),
-        ({"links": LINKS.assign(length_m=[1, -1, 1])}, "Links b have a blank or negative length"),
+        ({"links": LINKS.assign(length_m=[1, -1, 1])}, "Links b have a blank, unreadable or negative length"),
         ({"links": LINKS.drop(columns="to_node")}, "from_node but not the other end"),
         ({"links": LINKS.assign(lon="[40, 41]", lat="[-120, -121]")}, "not WGS84"),
         ({"trips": pd.DataFrame({"trip": [1], "driver": [1]})}, "has none of the trips"),

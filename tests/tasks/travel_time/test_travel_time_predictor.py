@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import floyd_warshall
 
 import keras_st as kst
 from keras_st.data.routes.sample import sample_routes
+from keras_st.tasks.travel_time.requests import read_requests
 
 ROUTES, SINCE = sample_routes(days=5, trips_per_day=900, size=5), "2024-03-08"
 TRAIN, TEST = ROUTES.until(SINCE), ROUTES.since(SINCE)
@@ -32,6 +33,11 @@ def test_avg_is_the_shrunk_mean_by_hour():
     requests = {"departure": ["2024-03-06 08:10", "2024-03-09 08:10", NOON], "links": ["a", "a", "undriven"]}
     found = kst.fit("avg", routes, validation=0).predict(routes, requests)["seconds"]
     np.testing.assert_allclose(found, [(30 + 5 * 30) / 7, 30, 75], rtol=1e-6)
+
+
+@pytest.mark.parametrize("cell", ['["Main St, 1", "b"]', "['Main St, 1' 'b']", '"Main St, 1" b'])
+def test_quoted_link_ids_stay_whole(cell):
+    assert read_requests({"departure": NOON, "links": cell}, None).links == [["Main St, 1", "b"]]
 
 
 def test_live_models_beat_avg_and_intervals_cover(avg, dueta):
