@@ -1,14 +1,19 @@
 """What the benchmarks share: the real data, its protocols, and a stopwatch."""
 
+import multiprocessing
 import os
+import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 import keras_st as kst
 
+PAPERS = ("dmvst", "stdaan", "deepmove", "ctle", "dueta")
 DEMAND_SETS = ("uber", "nyc_taxi", "nyc_bike", "dc_taxi", "dc_bike")
 
 
@@ -60,3 +65,20 @@ def epoch_seconds(fit, epochs=3):
     clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
     fit(epochs=epochs, callbacks=[clock])
     return float(np.median(np.diff(ends[:epochs])))
+
+
+def apart(function, *arguments):
+    """Call `function` in a new process, so that its peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+@contextmanager
+def listening(*command):
+    """A server's process and port. It must print `Listening on http://127.0.0.1:PORT`."""
+    with subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            line = next(line for line in process.stderr if line.startswith("Listening"))
+            yield process, int(line.split()[2].rsplit(":", 1)[1])
+        finally:
+            process.terminate()

@@ -4,16 +4,15 @@ Each reader runs in a process of its own, and all must count the same trips.
 """
 
 import argparse
-import multiprocessing
 import resource
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import apart
 
 import keras_st as kst
 
@@ -82,11 +81,6 @@ def measure(read, path):
     counts = read(path)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return time.perf_counter() - start, time.process_time() - cpu, peak, counts
-
-
-def apart(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def main():

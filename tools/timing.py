@@ -1,0 +1,118 @@
+"""Seconds and peak memory of every feature of every paper, on synthetic cities of three sizes.
+
+Each paper and size runs in a process of its own. A fit is one epoch, tracing and calibration included.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+from common import PAPERS, apart, listening, seconds
+
+import keras_st as kst
+from keras_st import zoo
+
+SIZES = {
+    "demand": {"small": (14, (4, 4)), "usual": (35, (12, 12)), "large": (35, (38, 38))},
+    "next_place": {"small": (30, 14, 100), "usual": (400, 56, 2_000), "large": (4_000, 56, 20_000)},
+    "travel_time": {"small": (4, 300, 6), "usual": (7, 4_000, 25), "large": (7, 40_000, 80)},
+}
+
+
+def write_city(task, size, folder):
+    """Write the city's files, and return the reader's further arguments."""
+    sizes = SIZES[task][size]
+    if task == "demand":
+        kst.datasets.sample_trips(*sizes, seed=7).to_parquet(folder / "data.parquet")
+        return {"shape": sizes[1]}
+    if task == "next_place":
+        kst.datasets.sample_visits(*sizes, seed=7).frame.to_parquet(folder / "data.parquet")
+        return {}
+    routes = kst.datasets.sample_routes(*sizes, seed=7)
+    routes.traversals.to_parquet(folder / "data.parquet")
+    routes.links.to_parquet(folder / "links.parquet")
+    last = routes.traversals[routes.traversals["trip"] == routes.trips["trip"].iloc[-1]]
+    request = {"departure": last["enter_time"].iloc[0], "links": last["link"].tolist()}
+    pd.DataFrame([request]).to_parquet(folder / "requests.parquet")
+    return {"links": str(folder / "links.parquet")}
+
+
+def through_python(paper, folder, reading):
+    import keras_st.backend  # noqa: F401  (start-up is timed through the command line)
+
+    times, task = {}, zoo.find(paper).task
+
+    def timed(name, work):
+        start = time.perf_counter()
+        result = work()
+        times[name] = time.perf_counter() - start
+        return result
+
+    reader = {"demand": kst.read_demand, "next_place": kst.read_visits, "travel_time": kst.read_routes}[task]
+    data = timed("read", lambda: reader(folder / "data.parquet", **reading))
+    since = data.period[1].round("D") - pd.Timedelta(days=1)
+    options = {"source": kst.datasets.sample_demand()} if paper == "stdaan" else {}
+    predictor = timed("fit", lambda: kst.fit(paper, data.until(since), epochs=1, verbose=0, **options))
+    timed("evaluate", lambda: predictor.evaluate(data, since))
+    timed("save", lambda: predictor.save(folder / "model.kst"))
+    timed("load", lambda: kst.load(folder / "model.kst"))
+    timed("export", lambda: predictor.export(folder / "served" / paper))
+
+    one = [data]
+    if task == "next_place":
+        one = [data.of(data.frame["user"].iloc[0])]
+    elif task == "travel_time":
+        one = [data, pd.read_parquet(folder / "requests.parquet")]
+    times["predict ms"] = 1000 * seconds(lambda: predictor.predict(*one), 15)
+    with listening("-m", "keras_st", "serve", str(folder / "served"), "--port", "0") as (_, port):
+        client = kst.Client(f"http://127.0.0.1:{port}", paper)
+        times["client ms"] = 1000 * seconds(lambda: client.predict(*one), 15)
+    return times | {"GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}
+
+
+def through_commands(paper, folder, reading, commands):
+    data, saved = [str(folder / "data.parquet")], str(folder / "model.kst")
+    data += ["--links", reading["links"]] if "links" in reading else []
+    grid = ["--shape", *map(str, reading["shape"])] if "shape" in reading else []
+    requests = ["--requests", str(folder / "requests.parquet")] if "links" in reading else []
+    lines = {
+        "fit": [paper, *data, *grid, "--epochs", "1", "--out", str(folder / "other.kst")],
+        "predict": [saved, *data, *requests],
+        "evaluate": [saved, *data],
+        "export": [saved, str(folder / "other")],
+    }
+    times = {}
+    for name in commands:
+        start = time.perf_counter()
+        subprocess.run(
+            [sys.executable, "-m", "keras_st", name, *lines[name]], check=True, capture_output=True
+        )
+        times[f"keras-st {name}"] = time.perf_counter() - start
+    return times
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--papers", nargs="+", default=PAPERS)
+    parser.add_argument("--sizes", nargs="+", default=["small", "usual", "large"])
+    parser.add_argument("--commands", nargs="*", default=["predict"], help="also fit, evaluate and export")
+    asked, rows = parser.parse_args(), {}
+    for paper in asked.papers:
+        for size in asked.sizes:
+            with TemporaryDirectory() as name:
+                reading = apart(write_city, zoo.find(paper).task, size, folder := Path(name))
+                times = apart(through_python, paper, folder, reading)
+                rows[paper, size] = times | through_commands(paper, folder, reading, asked.commands)
+            print(
+                paper,
+                size,
+                {key: round(value, 2) for key, value in rows[paper, size].items()},
+                file=sys.stderr,
+            )
+    print(f"{os.cpu_count()} cores\n{pd.DataFrame(rows).T.round(2).to_string()}")
