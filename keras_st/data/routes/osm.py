@@ -39,7 +39,7 @@ def read_osm(path: Path) -> Roads:
             about = way.id, way.tags.get("name"), way.tags["highway"], len(directions) == 1
             measures = _lanes(way.tags, step, len(directions)), _speed_limit(way.tags)
             for first, stop in pairwise(cuts):
-                nodes, points = (part[first : stop + 1][::step] for part in (way.nodes, way.points))
+                nodes, points = way.nodes[first : stop + 1][::step], way.points[first : stop + 1][::step]
                 ends, signal = (nodes[0], nodes[-1]), not signals.isdisjoint(nodes[1:])
                 rows.append(("{}:{}:{}".format(way.id, *ends), *ends, *points.T, signal, *about, *measures))
     if not rows:

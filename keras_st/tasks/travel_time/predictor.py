@@ -207,7 +207,7 @@ class _Timed:
 
 
 def _is_live(inputs: Arrays) -> np.ndarray:
-    return on_route(inputs, "traffic")[..., -1].any(-1)
+    return on_route(inputs, "traffic")[..., -1].sum(-1) > 0
 
 
 def _aligned(traffic: np.ndarray, given: np.ndarray, near: np.ndarray) -> np.ndarray:
