@@ -14,7 +14,7 @@ PAIRS = (("nyc_taxi", "nyc_bike"), ("nyc_taxi", "dc_taxi"), ("nyc_bike", "dc_bik
 # Both are Saturdays. Settings are chosen on the rehearsal, which ends before the test's first day.
 OPENING, REHEARSAL = pd.Timestamp("2016-01-09"), pd.Timestamp("2015-12-05")
 ALONE = {"source": None}
-# About as much time as a default `stdaan` fit.
+# A short budget, which the last column gives.
 SHORT = {"epochs": 4}
 ROWS = {
     "last": ("last", ALONE),

@@ -60,6 +60,9 @@ class RoutineFeatures(keras.layers.Layer):
     the mean of the known lags, and an unknown frame reads as routine. All features are ratios, but
     for each cell's level.
 
+    A recent frame with `observed` below 1, a forecast that was itself built on forecasts, counts as unknown:
+    the network follows the latest level so closely that its own small biases would compound.
+
     Takes `counts[batch, lag, row, col, channel]`, `observed[batch, lag]` and `DaysOff`'s flags.
 
     Args:
@@ -81,6 +84,7 @@ class RoutineFeatures(keras.layers.Layer):
 
     def call(self, counts: Any, observed: Any, days_off: Any) -> Routine:
         history, shape = self.history, ops.shape(counts)
+        observed = ops.concatenate([observed[:, :-history], ops.floor(observed[:, -history:])], axis=1)
         alike = 1 - ops.abs(days_off[:, 2:] - days_off[:, 1:2])
         known = self.places * observed[:, None, None]
         earlier = known[:, :, 1:]
@@ -123,7 +127,7 @@ class RoutineFeatures(keras.layers.Layer):
     def _contrasts(self, means: Any) -> tuple[Any, Any, Any]:
         """The logarithms; each frame's gap to its routine; and those gaps with all else against the level."""
         history, logs = self.history, ops.log(means)
-        # Nearly linear, so that a forecast fed back as history reads like the mean of real counts.
+        # Linear near the routine, and logarithmic far above it.
         gaps = (
             2
             * LINEAR_RANGE
@@ -166,7 +170,7 @@ class MinMaxFrames(keras.layers.Layer):
         return layer
 
     def call(self, counts: Any, observed: Any) -> tuple[Any, Any]:
-        known = observed[:, -self.history :, None, None, None]
+        known = ops.reshape(ops.ceil(observed[:, -self.history :]), (-1, self.history, 1, 1, 1))
         frames = counts[:, -self.history :] * known / self.maximum.values
         mean = ops.sum(frames, axis=1, keepdims=True) / ops.maximum(ops.sum(known, axis=1, keepdims=True), 1)
         return frames + (1 - known) * mean, ops.zeros_like(mean[:, 0]) + self.maximum.values

@@ -76,8 +76,9 @@ def stdaan(
         gamma: The weight of MMD in training; 0 turns it off.
         target_weight: The weight of the target's loss beside the source's. By default, 0.01 for
             each day of the target, up to 1.
-        resemble: Train on flipped copies of the source, thinned to about the target's volume and
-            cut to a young city's history. Otherwise the source is scaled to the target's maximum.
+        resemble: Train on flipped copies of the source, thinned to about the target's volume, given
+            daily habits of their own and cut to a young city's history. Otherwise the source is
+            scaled to the target's maximum.
     """
     check_choice("features", features, ("routine", "minmax"))
     window, layout, routine = profile.window, profile.layout, features == "routine"

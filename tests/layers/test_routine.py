@@ -27,6 +27,7 @@ def test_days_off_run_from_tomorrow_backwards():
         ([1, 1, 1, 1, 1, 1, 1], MONDAY_OFF, 8, 22),
         ([1, 1, 1, 1, 0, 1, 1], TUESDAY, 8, 40),
         ([0, 0, 0, 1, 1, 1, 0], TUESDAY, 3, 4),
+        ([0, 0, 0, 1, 1, 1, 0.9], TUESDAY, 3, 4),
         ([0, 0, 0, 0, 0, 0, 1], TUESDAY, 8, 8),
         ([0, 0, 0, 0, 0, 0, 0], TUESDAY, 0, 0),
     ],

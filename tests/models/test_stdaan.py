@@ -6,6 +6,7 @@ import pytest
 
 import keras_st as kst
 from keras_st.data.demand.sample import sample_demand
+from keras_st.layers.domain_conv import DomainConv3D
 from keras_st.tasks.demand.transfer.joint import JointJob
 from keras_st.tasks.demand.transfer.source import with_step
 from keras_st.tasks.settings import Settings
@@ -70,6 +71,20 @@ def test_a_batch_pairs_the_cities_by_time_of_day_and_weighs_only_regions():
     assert (weights.mean(), target.sum() / source.sum()) == pytest.approx((1, 0.5), rel=1e-5)
     assert not np.intersect1d(job.training().target.steps, np.flatnonzero(job.held_out)).size
     assert not job.validation().get(0, 0)[2][:, : 3 * 20].any()
+
+
+def test_gamma_reaches_the_kernels_of_both_cities():
+    import tensorflow as tf
+
+    options = {"lstm_filters": [4], "conv_layers": 1, "attention": False, "gamma": 0.3}
+    job = JointJob.start(Settings("stdaan", options=options), stations().until(SINCE), source=OLD)
+    model = job.build_both()
+    with tf.GradientTape() as tape:
+        model(job.training().get(0, 0)[0], training=True)
+        (mmd,) = model.layers[-1].losses
+    (conv,) = [layer for layer in model.get_layer("network").layers if isinstance(layer, DomainConv3D)]
+    assert all(np.any(slope) for slope in tape.gradient(mmd, [conv.source_kernel, conv.target_kernel]))
+    assert float(sum(model.losses)) == pytest.approx(float(mmd))
 
 
 def test_a_city_without_trips_or_source_gets_a_finite_forecast():

@@ -37,6 +37,7 @@ def aligned_source(job: "Job") -> Demand:
     )
     rng = np.random.default_rng(job.run.seed)
     source = with_step(replace(source, counts=counts, layout=layout), target.step, target.start, rng)
+    check_days(source, "In whole steps of the target, source=")
     return replace(source, weather=_weather(source, job, rng))
 
 
@@ -57,15 +58,14 @@ def with_step(demand: Demand, step: pd.Timedelta, on: pd.Timestamp, rng: np.rand
     """
     start = demand.start + (on - demand.start) % step
     old = np.arange(len(demand) + 1) * demand.step.total_seconds()
-    new = (start - demand.start).total_seconds() + np.arange(
-        (demand.end - start) // step + 1
-    ) * step.total_seconds()
-    edges = np.union1d(old, new)
+    length = max((demand.end - start) // step, 0)
+    new = (start - demand.start).total_seconds() + np.arange(length + 1) * step.total_seconds()
+    edges = np.union1d(old, new.clip(max=old[-1]))
     owner = np.searchsorted(old, edges[:-1], "right") - 1
     pieces = demand.counts if len(edges) == len(old) else _split(demand.counts, old, edges, owner, rng)
-    first, *inner, stop = np.searchsorted(edges, new)
-    observed = np.logical_and.reduceat(demand.observed[owner[:stop]], [first, *inner])
-    counts = np.add.reduceat(pieces[:stop], [first, *inner]) * observed[:, None, None]
+    firsts, stop = np.searchsorted(edges, new[:-1]), np.searchsorted(edges, new[-1])
+    observed = np.logical_and.reduceat(demand.observed[owner[:stop]], firsts)
+    counts = np.add.reduceat(pieces[:stop], firsts) * observed[:, None, None]
     return replace(
         demand, counts=counts, observed=observed, start=start, layout=replace(demand.layout, step=step)
     )

@@ -88,6 +88,11 @@ def test_the_source_gets_the_targets_weather_columns():
         (NEW.until("2024-03-15 20:00"), OLD, "target has 20 known hours"),
         (NEW, OLD.until("2024-03-04 12:00"), "source= has 12 known hours"),
         (NEW, replace(OLD, counts=0 * OLD.counts), "no trips"),
+        (
+            NEW,
+            replace(OLD, start=OLD.start - OLD.step / 2, observed=np.arange(672) % 2 > 0),
+            "In whole steps",
+        ),
         (NEW, OLD.values, "source must be Demand"),
     ],
 )
