@@ -14,7 +14,7 @@ RECURRENT = {
     "batch_size": 16,
     "epochs": 15,
     "epoch_targets": 200_000,
-    "learning_rate": 0.02,
+    "learning_rate": 0.04,
     "weight_decay": 0.3,
 }
 PRETRAINED = "tasks.next_place.pretraining:train"

@@ -1,5 +1,7 @@
 """DeepMove's training speed beside the plain Keras version on Foursquare NYC, and a prediction's time."""
 
+import warnings
+from functools import partial
 
 import numpy as np
 from common import epoch_seconds, seconds
@@ -43,6 +45,7 @@ def our_rate(visits, **options):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Layer .* was passed an input with a mask")
     visits, validation, _, _ = visit_set("nyc")
     train = visits.until(validation)
     plain = plain_rate(train)
@@ -55,8 +58,6 @@ if __name__ == "__main__":
     print(f"default preset: {default:,.0f} targets/s, {default / plain:.0f}x")
     sizes = visits.frame["user"].value_counts()
     for user in sizes.index[[-1, len(sizes) // 2, 0]]:
-        one = visits.of(user)
-        print(
-            f"predict, one user with {len(one):,} visits: {1000 * seconds(lambda: predictor.predict(one), 21):.1f} ms"
-        )
+        took = seconds(partial(predictor.predict, visits.of(user)), 21)
+        print(f"predict, one user with {sizes[user]:,} visits: {1000 * took:.1f} ms")
     print(f"predict, all {len(sizes):,} users: {seconds(lambda: predictor.predict(visits), 1):.2f} s")

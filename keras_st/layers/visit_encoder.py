@@ -12,8 +12,8 @@ from keras_st.layers.place_softmax import choice_logits
 from keras_st.layers.temporal_encoding import TemporalEncoding, position_encoding, position_in_session
 from keras_st.layers.visit_steps import NEVER, pick, positions
 
-# Radians a minute: periods from half an hour to four days.
-DAILY_RHYTHMS = (2 * math.pi / 30, 2 * math.pi / (4 * 1440))
+# Radians a minute: periods from six hours to four days.
+DAILY_RHYTHMS = (2 * math.pi / 360, 2 * math.pi / (4 * 1440))
 
 
 class _Block(layers.Layer):
@@ -50,7 +50,7 @@ class VisitEncoder(layers.Layer):
         places: The size of the vocabulary.
         width, depth, heads, feed_forward, dropout: The Transformer's sizes.
         encoding: `"temporal"`, with the frequencies of the authors' code; `"daily"`, the same with periods
-            from half an hour to four days; or `"position"`.
+            from six hours to four days; or `"position"`.
         reach: How many visits away each layer can attend to; None for the whole session.
     """
 
@@ -73,7 +73,7 @@ class VisitEncoder(layers.Layer):
         if width % heads:
             raise InputError(f"embedding_dim={width} must be a multiple of heads={heads}.")
         self.width, self.reach = width, reach
-        spread = keras.initializers.RandomNormal(stddev=0.3 * width**-0.5)
+        spread = keras.initializers.RandomNormal(stddev=width**-0.5)
         self.table = self.add_weight(shape=(places + 1, width), initializer=spread, name="table")
         rhythms = DAILY_RHYTHMS if encoding == "daily" else ()
         self.time = None if encoding == "position" else TemporalEncoding(width, *rhythms)

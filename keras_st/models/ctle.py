@@ -36,7 +36,7 @@ def ctle(
     The default preset differs from `"paper"` in that it:
 
     - is smaller (64 wide and 2 layers, not 128 and 4), and each layer attends three visits each way;
-    - starts its time frequencies at periods from half an hour to four days;
+    - starts its time frequencies at periods from six hours to four days;
     - trains at a higher rate that anneals, and keeps the encoder frozen under the head.
 
     Both differ from the authors' code in that sessions are packed end to end with no padding; the place

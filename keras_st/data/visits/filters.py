@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import Duration, duration, to_minutes
+from keras_st.data.tables import own_ids
 from keras_st.data.visits.sessions import session_gap, session_opens
 from keras_st.data.visits.visits import changes
 from keras_st.errors import InputError, check_count
@@ -47,8 +48,12 @@ class Filters:
 
     def _tests(self, rows: "_Rows") -> Iterator[tuple[str, np.ndarray]]:
         """Each reason, with the rows that it drops from those left by the reasons before."""
+        source = rows.frame
         for key in KEYS:
             yield f"no {key}", rows.frame[key].isna().to_numpy()
+        # A dropped footer, such as "Total", must not leave numeric ids as text.
+        worded = [key for key in ("user", "place") if rows.dropped and own_ids(source[key]).dtype == "str"]
+        rows.frame = rows.frame.assign(**{key: own_ids(rows.frame[key]) for key in worded})
         rows.frame = _in_order(rows.frame)
         yield "duplicate", ~changes(rows.frame, *KEYS)
         for key, least in {"place": self.min_place_visits, "user": self.min_user_visits}.items():

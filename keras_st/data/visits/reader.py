@@ -80,8 +80,15 @@ def read_visits(
         max_gap: For GPS, the longest silence that a stay may span.
     """
     filters = Filters(
-        min_place_visits, min_user_visits, min_stay, min_gap, sessions, collapse, min_session_visits, min_sessions
-    )  # fmt: skip
+        min_place_visits,
+        min_user_visits,
+        min_stay,
+        min_gap,
+        sessions,
+        collapse,
+        min_session_visits,
+        min_sessions,
+    )
     rows = _read_rows(source, columns=columns, timezone=timezone, dayfirst=dayfirst, encoding=encoding)
     frame, dropped = rows.frame, {}
     _check_roles(rows)

@@ -37,8 +37,9 @@ def recurrent(
 
     The three differ in their cell and `context`. As in CTLE's code, ERPP does not predict the time and
     ST-LSTM's gates are an LSTM's. They are smaller than there (one layer of 64, not one or two of 512),
-    and train on every step. All pre-trained embeddings are treated alike, where that code fine-tunes
-    CTLE's and freezes the others.
+    and train on every step. Every pre-trained table is fine-tuned alike, where that code fine-tunes only
+    CTLE. With CTLE the network reads its table beside the frozen encoder's causal vectors, since the encoder
+    does not survive the learning rate that the rest needs.
 
     Args:
         profile: The training data's sizes and tables.
@@ -51,7 +52,7 @@ def recurrent(
         embedding_dim: The width of a place's embedding.
         user_dim: The width of a user's embedding; 0 leaves it out.
         dropout: The rate on the embedding and the last hidden layer.
-        fine_tune: Whether training also changes a pre-trained embedding.
+        fine_tune: Whether training also changes a pre-trained table.
         encoding, masked_hour: For `embedding="ctle"`, its ablations.
     """
     check_choice("embedding", embedding, ("end_to_end", "ctle", "skipgram", "cbow"))
@@ -61,17 +62,16 @@ def recurrent(
     places, minutes = Forget(0.1)(inputs["places"]), inputs["minutes"]
     sessions = Sessions(profile.schema.session_gap)(minutes)
 
+    spread = keras.initializers.RandomNormal(stddev=0.3)
+    table = layers.Embedding(len(profile.schema.places) + 1, embedding_dim, spread, name="place_table")
+    vectors = table(places)
+    table.trainable = fine_tune or embedding == "end_to_end"
     if embedding == "ctle":
         encoder = VisitEncoder(len(profile.schema.places), embedding_dim, encoding=encoding)
-        encoder.trainable = fine_tune
-        vectors = encoder(places, minutes, sessions, causal=True)
-    else:
-        spread = keras.initializers.RandomNormal(stddev=0.3)
-        table = layers.Embedding(len(profile.schema.places) + 1, embedding_dim, spread, name="place_table")
-        vectors = table(places)
-        if embedding != "end_to_end":
-            table.set_weights([profile.word2vec(embedding_dim, skipgram=embedding == "skipgram")])
-            table.trainable = fine_tune
+        encoder.trainable = False
+        vectors = Join()([vectors, encoder(places, minutes, sessions, causal=True)])
+    elif embedding != "end_to_end":
+        table.set_weights([profile.word2vec(embedding_dim, skipgram=embedding == "skipgram")])
 
     steps = Join()([layers.Dropout(dropout)(vectors), *_context(profile, inputs, context)])
     state = Pick()(SessionRNN(units, cell)(steps, None if long else sessions), inputs["at"])

@@ -39,7 +39,11 @@ def train(job: Job) -> Network:
 
     def make_model() -> keras.Model:
         model = head.build()
-        encoder_of(model).set_weights(encoder_of(pretrained.model).get_weights())
+        encoder = encoder_of(pretrained.model)
+        encoder_of(model).set_weights(encoder.get_weights())
+        if settings.builder is not ctle and not job.previous:
+            table = encoder.table.numpy()
+            model.get_layer("place_table").set_weights([table / table.std()])
         return model
 
     return head.train(make_model)

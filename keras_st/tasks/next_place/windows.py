@@ -79,6 +79,6 @@ class Windows:
 
 
 def padded(sizes: Any) -> Any:
-    """The next of 1, 2, 3, 4, 6, 8, 12, 16 and so on: few shapes, and little padding."""
-    power = 2 ** np.ceil(np.log2(sizes)).astype(int)
-    return np.where(4 * sizes <= 3 * power, 3 * power // 4, power)
+    """The next of 1, 2, 3, 4, 6, 8, 12, 16 and so on, then of every 128: few shapes, and little padding."""
+    unit = np.clip(2 ** np.ceil(np.log2(sizes)).astype(int) // 4, 1, 128)
+    return -(-sizes // unit) * unit

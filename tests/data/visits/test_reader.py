@@ -32,10 +32,10 @@ def test_row_order_decides_neither_ties_nor_which_duplicate_stays():
 def test_missing_values_are_counted_and_ids_stay_as_written(tmp_path):
     (path := tmp_path / "visits.csv").write_text(
         "User ID,Timestamp,Venue ID,mood\n7,2024-03-04 08:00,007,good\n,2024-03-04 09:00,1,\n"
-        "7,never,1,\n7,2024-03-04 10:00,,\n7,2024-03-04 11:00,7,bad\n"
+        "7,never,1,\n7,2024-03-04 10:00,,\n7,2024-03-04 11:00,7,bad\nTotal,,,\n"
     )
     visits = kst.read_visits(path)
-    assert visits.report.dropped == {"no user": 1, "no time": 1, "no place": 1}
+    assert visits.report.dropped == {"no user": 1, "no time": 2, "no place": 1}
     assert visits.frame[["user", "place", "mood"]].to_numpy().tolist() == [
         [7, "007", "good"],
         [7, "7", "bad"],
