@@ -55,8 +55,8 @@ def test_attention_falls_on_the_latest_visit_to_each_place(predictor):
     one = VISITS.of("user-003")
     weights, latest = predictor.attention(one), one.frame.tail(40).drop_duplicates("place", keep="last")
     assert weights["time"].tolist() == latest["time"].tolist()
-    assert weights["weight"].sum() == pytest.approx(1)
-    assert weights.loc[weights["weight"].idxmax(), "place"] == predictor.predict(one)["place"][0]
+    chances = predictor.predict(one, top_k=100).set_index("place")["probability"][weights["place"]]
+    np.testing.assert_allclose(weights["weight"], chances / chances.sum(), rtol=1e-3)
 
 
 def test_an_update_learns_new_places_and_users_and_keeps_the_old(predictor):
