@@ -1,6 +1,6 @@
 """CTLE: place embeddings that depend on context and time."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import keras
 from keras import layers
@@ -12,6 +12,9 @@ from keras_st.models.deepmove import pointer_network
 
 if TYPE_CHECKING:
     from keras_st.tasks.next_place.profile import VisitProfile
+
+HEAD: dict[str, Any] = {"candidates": 64, "score": "scaled", "cell": "gru", "dropout": 0.3}
+HEAD |= {"units": 32, "embedding_dim": 32, "user_dim": 16}
 
 
 def ctle(
@@ -58,7 +61,7 @@ def ctle(
         encoder.trainable = fine_tune
         sessions = Sessions(schema.session_gap)(inputs["minutes"])
         vectors = encoder(inputs["places"], inputs["minutes"], sessions, inputs["at"], causal=True)
-        return keras.Model(inputs, pointer_network(profile, inputs, vectors), name="ctle")
+        return keras.Model(inputs, pointer_network(profile, inputs, vectors, **HEAD), name="ctle")
 
     vectors, places = MaskedPlaces(encoder, name="masked")(inputs)
     # In the ablation the hour is still read out, but teaches the encoder nothing.

@@ -85,13 +85,13 @@ def pointer_network(
     profile: "VisitProfile",
     inputs: Inputs,
     *extra: Any,
-    score: str = "scaled",
-    cell: str = "gru",
-    units: int = 32,
-    embedding_dim: int = 32,
-    user_dim: int = 16,
-    dropout: float = 0.3,
-    candidates: int = 64,
+    candidates: int,
+    score: str,
+    cell: str,
+    units: int,
+    embedding_dim: int,
+    user_dim: int,
+    dropout: float,
 ) -> Any:
     """The default preset's log-probabilities. Any `extra[batch, run, feature]` joins its state."""
     schema, places, at, choices = profile.schema, inputs["places"], inputs["at"], inputs["choices"][0]

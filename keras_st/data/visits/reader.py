@@ -90,7 +90,8 @@ def read_visits(
         min_sessions,
     )
     rows = _read_rows(source, columns=columns, timezone=timezone, dayfirst=dayfirst, encoding=encoding)
-    frame, dropped = rows.frame, {}
+    frame = rows.frame
+    dropped: dict[str, int] = {}
     _check_roles(rows)
     if "place" not in frame:
         frame, dropped = gps.to_stays(frame, stay_radius, min_stay or "5min", max_gap)

@@ -43,7 +43,7 @@ class History:
         check_count("run", self.run)
         check_count("sampled_places", self.sampled_places, least=2)
         for name, most in {"masked": 1, "pretrain": 1000}.items():
-            if not isinstance(value := getattr(self, name), Real | float) or not 0 <= value < most:
+            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) < most:
                 raise InputError(f"{name} must be a number from 0 to below {most}, not {value!r}.")
 
     @property

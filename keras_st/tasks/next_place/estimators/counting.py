@@ -38,7 +38,7 @@ class Frequent(Estimator):
         schema, places = job.profile.schema, job.profile.sequences.place
         popularity = np.bincount(places[uncounted(job)] - 1, minlength=len(schema.places))
         if job.previous:
-            known = job.previous.estimator.state()["popularity"]
+            known = np.asarray(job.previous.estimator.state()["popularity"])
             popularity[: len(known)] += known
         return {"popularity": popularity, "session_gap": np.array(schema.session_gap)}
 
