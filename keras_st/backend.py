@@ -15,4 +15,10 @@ finally:
     os.dup2(_stderr, 2)
     os.close(_stderr)
 
+if keras.backend.backend() == "tensorflow":
+    import tensorflow as tf
+
+    # In a notebook, TensorFlow would report every file that an export writes.
+    tf.get_logger().setLevel("WARNING")
+
 __all__ = ["keras"]

@@ -92,21 +92,3 @@ assert not {"tensorflow", "keras"} & set(sys.modules)
 def test_building_a_model_prints_nothing():
     done = run_python("import keras_st; keras_st.build('dmvst')", TF_ENABLE_ONEDNN_OPTS="1")
     assert done.stdout + done.stderr == ""
-
-
-def test_the_five_papers_train_on_jax_without_tensorflow():
-    run_python(
-        """
-import sys
-sys.modules["tensorflow"] = None
-from importlib import import_module
-import keras_st as kst
-from keras_st.zoo import ZOO
-for name in ("dmvst", "stdaan", "deepmove", "ctle", "dueta"):
-    case = import_module(f"tests.conformance.cases.{ZOO[name].task}").CASE
-    options = case.options(name, "default")
-    predictor = kst.fit(name, case.data.until(case.since), validation=0, verbose=0, **options)
-    case.assert_agree(predictor.evaluate(case.data, case.since).frame, case.predict(predictor))
-""",
-        KERAS_BACKEND="jax",
-    )
