@@ -13,7 +13,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,14 +21,13 @@ import numpy as np
 import orjson
 import pandas as pd
 from accuracy_transfer import hourly
-from common import demand_set
+from common import PAPERS, demand_set, listening
 from road_sets import road_set
 from visit_sets import visit_set
 
 import keras_st as kst
 from keras_st.serving.conventions import EXAMPLE
 
-PAPERS = ("dmvst", "stdaan", "deepmove", "ctle", "dueta")
 SHORT = {"epochs": 1, "epoch_targets": 5_000, "validation": 0, "verbose": 0}
 CLIENTS, SOAK_CLIENTS = 8, 32
 
@@ -72,17 +70,6 @@ def prepare(model, kept, served):
     middle = asked[len(asked) // 2]
     body = json.dumps({"inputs": {key: array[:1].tolist() for key, array in middle.items()}}).encode()
     return model, saved, body, arguments
-
-
-@contextmanager
-def listening(*command):
-    """A server's process and port. It must print `Listening on http://127.0.0.1:PORT`."""
-    with subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            line = next(line for line in process.stderr if line.startswith("Listening"))
-            yield process, int(line.split()[2].rsplit(":", 1)[1])
-        finally:
-            process.terminate()
 
 
 def plain_server(files):

@@ -73,6 +73,11 @@ class Catalogue:
         self.models: dict[str, Model] = {}
 
     def poll(self) -> None:
+        # A file that goes while it is listed is being moved or deleted; the next poll sees which.
+        with suppress(OSError):
+            self._refresh()
+
+    def _refresh(self) -> None:
         is_one_model = any(
             (version / "saved_model.pb").exists() for version in versions(self.folder).values()
         )
@@ -81,9 +86,7 @@ class Catalogue:
         before = self._loaded()
         self.models = {name: model for name, model in self.models.items() if name in bases}
         for name, base in bases.items():
-            # A file that goes while it is listed is being moved or deleted; the next poll sees which.
-            with suppress(OSError):
-                self.models[name] = self.models.get(name, Model()).refreshed(base)
+            self.models[name] = self.models.get(name, Model()).refreshed(base)
         if self._loaded() != before:
             # A graph is full of cycles, and an idle process may not collect them for hours.
             gc.collect()

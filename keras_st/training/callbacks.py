@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from keras_st.backend import keras
 from keras_st.errors import InputError, warn

@@ -45,15 +45,11 @@ def toy_weights(strategy, **run):
 def three_steps(name, strategy):
     """A model of the zoo after three steps of each stage, without dropout or MMD."""
     from keras_st.backend import keras
-    from tests.training.toy import AtStep
-
-    class ThreeSteps(AtStep):
-        def on_train_begin(self, logs=None):
-            self.steps = 0
+    from tests.training.toy import FewSteps
 
     keras.src.backend.random.dropout = lambda inputs, *_, **__: inputs
     keras.random.uniform = lambda shape, **_: keras.ops.ones(shape)
-    stop = ThreeSteps(3, lambda: setattr(stop.model, "stop_training", True))
+    stop = FewSteps(3)
     no_mmd = {"gamma": 0} if name == "stdaan" else {}
     predictor = fit_paper(name, strategy=strategy, callbacks=[stop], validation=0, epochs=3, **no_mmd)
     assert stop.steps == 3
@@ -133,7 +129,7 @@ def killed(folder, step):
 def without_tensorflow(folder, *names):
     """On JAX: an unbroken toy fit, one that is broken and resumed, and a fit and reload of each model."""
     sys.modules["tensorflow"] = None
-    from tests.training.toy import AtStep, ToyBatches, fit_toy
+    from tests.training.toy import AtStep, FewSteps, ToyBatches, fit_toy
 
     fit = partial(fit_toy, validation=ToyBatches(slope=-1), dropout=0.3, epochs=20, patience=2)
     found = {"unbroken": fit()[0]}
@@ -143,7 +139,8 @@ def without_tensorflow(folder, *names):
         found["resumed"] = fit(toy_run(None, counter := AtStep(), checkpoint=folder))[0]
         found["repeated"] = counter.steps
     for name in names:
-        predictor = fit_paper(name)
+        # Each batch shape costs a compilation.
+        predictor = fit_paper(name, validation=0, callbacks=[FewSteps(1)])
         predictor.save(folder / f"{name}.kst")
         case_of(name).predict(kst.load(folder / f"{name}.kst")).to_parquet(folder / f"{name}.parquet")
     np.savez(folder / "found.npz", **found)

@@ -12,7 +12,9 @@ pytestmark = pytest.mark.xdist_group("jax")
 @pytest.fixture(scope="module")
 def on_jax(tmp_path_factory):
     launch(
-        command("without_tensorflow", folder := tmp_path_factory.mktemp("jax"), *PAPERS), KERAS_BACKEND="jax"
+        command("without_tensorflow", folder := tmp_path_factory.mktemp("jax"), *PAPERS),
+        KERAS_BACKEND="jax",
+        JAX_DISABLE_MOST_OPTIMIZATIONS="1",
     )
     return folder
 

@@ -62,6 +62,16 @@ class AtStep(keras.callbacks.Callback):
             self.action()
 
 
+class FewSteps(AtStep):
+    """Ends each stage after `steps` steps."""
+
+    def __init__(self, steps):
+        super().__init__(steps, lambda: setattr(self.model, "stop_training", True))
+
+    def on_train_begin(self, logs=None):
+        self.steps = 0
+
+
 class EpochWeights(keras.callbacks.Callback):
     def __init__(self):
         super().__init__()
