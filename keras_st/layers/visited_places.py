@@ -154,11 +154,12 @@ def _count_weights(inputs: dict[str, Any], seen: Any, hours: Any, opens: Any) ->
 
     day, week, month = (seen * ops.exp(-hours / (24 * days)) for days in (1, 7, 30))
     follows = came_after(tags, 1) * inside[:, None]
-    clock = _float(minutes % DAY_MINUTES) / 60
+    # Whole minutes are exact as floats, so ties fall alike on every backend.
+    clock = _float(minutes % DAY_MINUTES)
     ahead = clock[:, None] - pick(clock, at)[..., None]
-    ahead += 24 * _float(ahead < 0)
-    within = [seen * _float(ahead < limit) for limit in (2, 6, 14)]
-    dial = ops.stack([wave(clock * math.pi / 12) for wave in (ops.cos, ops.sin)], -1)
+    ahead += DAY_MINUTES * _float(ahead < 0)
+    within = [seen * _float(ahead < 60 * limit) for limit in (2, 6, 14)]
+    dial = ops.stack([wave(clock * (2 * math.pi / DAY_MINUTES)) for wave in (ops.cos, ops.sin)], -1)
     dial_before = ops.transpose(pick(dial, shifted(ops.zeros_like(tags) + positions(tags))), (0, 2, 1))
     follows_this_hour = seen * inside[:, None] * ops.exp(4 * (pick(dial, at) @ dial_before - 1))
     day_off = weekday(minutes) >= 5
