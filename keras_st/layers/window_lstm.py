@@ -7,6 +7,7 @@ from keras import ops
 
 from keras_st.errors import check_count
 from keras_st.layers.base import serializable
+from keras_st.layers.conv_lstm import lstm_step
 
 
 def shared_frames(lagged: Any, length: int) -> Any:
@@ -43,10 +44,7 @@ class WindowLSTM(keras.layers.Layer):
             gates = projected[first : ops.shape(projected)[0] - spare]
             if state is not None:
                 gates = gates + ops.matmul(state, self.cell.recurrent_kernel)
-            admit, keep, candidate, emit = ops.split(gates, 4, axis=-1)
-            admitted = ops.sigmoid(admit) * ops.tanh(candidate)
-            memory = admitted if memory is None else admitted + ops.sigmoid(keep) * memory
-            state = ops.sigmoid(emit) * ops.tanh(memory)
+            state, memory = lstm_step(gates, memory)
         return ops.transpose(ops.reshape(state, (-1, batch, regions, units)), (1, 0, 2, 3))
 
     def compute_output_shape(self, shape: Any) -> tuple[Any, ...]:
