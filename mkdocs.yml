@@ -50,7 +50,13 @@ nav:
   - Results:
       - results/index.md
       - results/demand.md
+      - results/baselines.md
+      - results/transfer.md
+      - results/next-place.md
+      - results/travel-time.md
       - results/speed.md
+      - results/reading.md
+      - results/serving.md
   - Papers:
       - papers/dmvst.md
       - papers/stdaan.md

@@ -90,9 +90,9 @@ def stdaan(quick):
         "baselines": models("last", "arima") | networks | tuned | transfers,
         "ablations": variants(full, {"stdaan": {}} | removed),
         "source_days": {
-            f"{n} days": full | {"source": source.since(since - n * DAY)} for n in (10, 20, 40, 80)
+            f"days={n}": full | {"source": source.since(since - n * DAY)} for n in (10, 20, 40, 80)
         },
-        "target_days": {f"{n} days": full | {"data": new.since(since - n * DAY)} for n in (1, 3, 7, 14)},
+        "target_days": {f"days={n}": full | {"data": new.since(since - n * DAY)} for n in (1, 3, 7, 14)},
         "lstm_depth": sweep(full, "lstm_filters", [(8,) * depth for depth in (1, 2, 3, 4)]),
         "conv_depth": sweep(full, "conv_layers", (1, 2, 3, 4)),
         "gamma": sweep(full, "gamma", (0, 0.001, 0.01, 0.1, 0.3)),
@@ -188,7 +188,7 @@ def score(paper, table, label, row, seeds):
             data, paper.since, **paper.scoring
         )
         result.frame["group"] = paper.groups[table](result.frame)
-        runs.append(result.by("group")[paper.metrics[0]])
+        runs.append(result.by("group")[paper.metrics[0]].rename_axis(None))
     return pd.DataFrame(runs).mean().add_prefix(f"{paper.metrics[0]}: ")
 
 

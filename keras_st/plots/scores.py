@@ -33,9 +33,12 @@ def training_curve(predictor: "Predictor", *, metric: str = "loss", ax: "Axes | 
         for column, (label, style, colour) in lines.items():
             if column in stage and stage[column].notna().any():
                 (legend[label],) = ax.plot(stage[column], style, color=colour, markersize=4)
-        edge = stage.index[0] - 0.5
+        edge = stage.index[-1] + 0.5
         ax.axvline(edge, color=FAINT, zorder=0)
-        ax.text(edge, 0.99, f" {stage['stage'].iloc[0]}", transform=ax.get_xaxis_transform(), va="top")
+        spot = {"xycoords": ax.get_xaxis_transform(), "xytext": (-2, 0), "textcoords": "offset points"}
+        ax.annotate(
+            stage["stage"].iloc[0], (edge, 0.99), rotation=90, ha="right", va="top", color="grey", **spot
+        )
     ax.margins(y=0.15)
     ax.locator_params(axis="x", integer=True)
     ax.legend(legend.values(), legend, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))

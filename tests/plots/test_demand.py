@@ -102,7 +102,7 @@ def test_a_regions_twin_is_the_most_similar_and_each_stage_is_drawn(city):
     assert marks == {"★": (0, 0), "1": (1, 2)}
 
     ax, history = predictor.plot(), predictor.history
-    assert [text.get_text().strip() for text in ax.texts] == ["fit", "refit"]
+    assert [text.get_text() for text in ax.texts] == ["fit", "refit"]
     drawn = pd.concat(pd.Series(*line.get_data()[::-1]) for line in ax.lines if line.get_marker() == "o")
     assert drawn.to_dict() == history["loss"].to_dict()
 
