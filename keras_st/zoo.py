@@ -3,9 +3,10 @@
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from importlib import import_module
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from keras_st import presets
 from keras_st.errors import InputError, check_choice
 
 if TYPE_CHECKING:
@@ -50,51 +51,97 @@ TASKS = {
     "travel_time": "tasks.travel_time.task:TravelTimeTask",
 }
 
-SEASONAL = {"history": 8, "days": 7, "spread": 1, "typical": True}
+demand, next_place, travel_time = (partial(Row, task) for task in TASKS)
+pretrained = partial(next_place, trainer="tasks.next_place.pretraining:train")
 
 ZOO: dict[str, Row] = {
-    "dmvst": Row(
-        "demand",
-        "models.dmvst:dmvst",
-        "Yao et al., AAAI 2018",
-        SEASONAL | {"epochs": 15, "learning_rate": 0.004, "weight_decay": 0.3, "refit": 0.2, "hide": 0.005},
-        published={
-            "days": 0,
-            "lead": 3,
-            "typical": False,
-            "hide": 0.0,
-            "patch_size": 9,
-            "filters": 64,
-            "lstm_units": 512,
-            "head_units": (),
-            "dtw": "fastdtw",
-            "loss": "relative",
-            "min_label": 10,
-            "run": 32,
-            "regions_per_example": 2,
-            "epochs": 100,
-            "epoch_targets": 20_000,
-            "patience": 10,
-            "learning_rate": 0.001,
-            "anneal": False,
-            "weight_decay": 0.0,
-            "clip_norm": None,
-            "refit": 0.0,
-        },
+    "dmvst": demand("models.dmvst:dmvst", "Yao et al., AAAI 2018", presets.DMVST, presets.DMVST_PAPER),
+    "stdaan": demand(
+        "models.stdaan:stdaan",
+        "Wang et al., IEEE TITS 2022",
+        presets.STDAAN,
+        presets.STDAAN_PAPER,
+        "tasks.demand.transfer.joint:train_jointly",
     ),
-    "ha": Row(
-        "demand",
-        "tasks.demand.estimators.naive:HistoricalAverage",
-        default={"history": 0, "refit": 1},
-        published={"period": "day"},
+    "auto": demand("tasks.demand.estimators.auto:Blend", "", presets.AUTO),
+    "ha": demand(
+        "tasks.demand.estimators.naive:HistoricalAverage", "", {"history": 0, "refit": 1}, {"period": "day"}
     ),
-    "last": Row("demand", "tasks.demand.estimators.naive:RepeatLag", default={"history": 1}),
-    "yesterday": Row("demand", "tasks.demand.estimators.naive:RepeatLag", default={"history": 0, "days": 1}),
+    "last": demand("tasks.demand.estimators.naive:RepeatLag", "", {"history": 1}),
+    "yesterday": demand("tasks.demand.estimators.naive:RepeatLag", "", {"history": 0, "days": 1}),
+    "arima": demand("tasks.demand.estimators.arima:Arima", "", {"history": 12, "refit": 1}),
+    "ols": demand(
+        "tasks.demand.estimators.linear:LeastSquares", "", presets.REGRESSION, presets.DMVST_CONTEXT
+    ),
+    "ridge": demand("tasks.demand.estimators.linear:Ridge", "", presets.REGRESSION, presets.DMVST_CONTEXT),
+    "lasso": demand("tasks.demand.estimators.linear:Lasso", "", presets.REGRESSION, presets.DMVST_CONTEXT),
+    "lightgbm": demand("tasks.demand.estimators.trees:LightGBM", "Ke et al., NeurIPS 2017", presets.TREES),
+    "xgboost": demand(
+        "tasks.demand.estimators.trees:XGBoost",
+        "Chen and Guestrin, KDD 2016",
+        presets.TREES,
+        presets.XGBOOST_PAPER,
+    ),
+    "mlp": demand("models.baselines.mlp:mlp", "", presets.DMVST | {"epochs": 10}, presets.DMVST_TRAINING),
+    "stid": demand("models.baselines.stid:stid", "Shao et al., CIKM 2022", presets.LAGS | {"history": 12}),
+    "deepst": demand("models.baselines.deepst:deepst", "Zhang et al., SIGSPATIAL 2016", presets.THREE_VIEWS),
+    "stresnet": demand("models.baselines.stresnet:stresnet", "Zhang et al., AAAI 2017", presets.THREE_VIEWS),
+    "dcrnn": demand(
+        "models.baselines.dcrnn:dcrnn", "Li et al., ICLR 2018", presets.LAGS | {"learning_rate": 0.01}
+    ),
+    "convlstm": demand("models.baselines.convlstm:convlstm", "Shi et al., NeurIPS 2015", presets.MAPS),
+    "regiontrans": demand(
+        "models.baselines.regiontrans:regiontrans",
+        "Wang et al., arXiv 1802.00386",
+        presets.MAPS,
+        trainer="tasks.demand.transfer.matching:train_matched",
+    ),
+    "metast": demand(
+        "models.baselines.metast:metast",
+        "Yao et al., WWW 2019",
+        presets.METAST,
+        trainer="tasks.demand.transfer.meta:meta_train",
+    ),
+    "deepmove": next_place(
+        "models.deepmove:deepmove", "Feng et al., WWW 2018", presets.POINTER, presets.DEEPMOVE_PAPER
+    ),
+    "ctle": pretrained(
+        "models.ctle:ctle", "Lin et al., AAAI 2021", presets.POINTER | {"masked": 0.2}, presets.CTLE_PAPER
+    ),
+    "rnn": pretrained("models.baselines.recurrent:recurrent", "", presets.RECURRENT),
+    "erpp": pretrained(
+        "models.baselines.recurrent:recurrent",
+        "Du et al., KDD 2016",
+        presets.RECURRENT | {"cell": "lstm", "context": "clock"},
+    ),
+    "stlstm": pretrained(
+        "models.baselines.recurrent:recurrent",
+        "Kong and Wu, IJCAI 2018",
+        presets.RECURRENT | {"cell": "lstm", "context": "gaps"},
+    ),
+    "repeat_last": next_place("tasks.next_place.estimators.counting:RepeatLast", "", presets.COUNTING),
+    "frequent": next_place("tasks.next_place.estimators.counting:Frequent", "", presets.COUNTING),
+    "markov": next_place("tasks.next_place.estimators.counting:Markov", "", {"max_history": 1}),
+    "user_markov": next_place("tasks.next_place.estimators.counting:UserMarkov", "", presets.COUNTING),
+    "pmm": next_place("tasks.next_place.estimators.pmm:PeriodicMixture", "Cho et al., KDD 2011"),
+    "dueta": travel_time(
+        "models.dueta:dueta", "Huang et al., CIKM 2022", presets.ROUTES, presets.DUETA_PAPER
+    ),
+    "deeptravel": travel_time(
+        "models.baselines.deeptravel:deeptravel",
+        "Zhang et al., IJCAI 2018",
+        presets.ROUTES | {"graph": False},
+    ),
+    "constgat": travel_time(
+        "models.baselines.constgat:constgat",
+        "Fang et al., KDD 2020",
+        presets.ROUTES | {"high_order": 0, "hide": 0.1},
+    ),
+    "eta_trees": travel_time("tasks.travel_time.estimators.trees:EtaTrees", "", presets.ETA_TREES),
+    "avg": travel_time(
+        "tasks.travel_time.estimators.average:LinkAverage", "", {"graph": False, "driver": False, "refit": 1}
+    ),
 }
-
-for _module in pkgutil.iter_modules(import_module("keras_st").__path__):
-    if _module.name.startswith("zoo_"):
-        ZOO.update(import_module(f"keras_st.{_module.name}").rows(Row))
 
 _BUILT_IN = frozenset(ZOO)
 
