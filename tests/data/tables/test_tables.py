@@ -159,6 +159,10 @@ def test_spelt_out_blanks_are_missing(read):
     assert frame.iloc[1, 1:].tolist() == [7, 2]
 
 
+def test_rows_of_spaces_are_blank(read):
+    assert read("time,size\n2024-03-13,1\n    \n  ,\t\n2024-03-14,2\n")["size"].tolist() == [1, 2]
+
+
 def test_other_columns_come_along_typed(read):
     frame = read("time,flag,size,code\n2024-03-13,TRUE,1.5,01\n2024-03-14,false,2,02\n")
     assert frame.drop(columns="time").to_dict("list") == {
