@@ -80,7 +80,8 @@ class App:
 
 async def _read(scope: dict[str, Any], receive: Any) -> bytes:
     """The body. One that declares itself too long is not read, and a chunked one only up to the limit."""
-    declared, size, chunks = int(dict(scope["headers"]).get(b"content-length", 0)), 0, []
+    declared, size = int(dict(scope["headers"]).get(b"content-length", 0)), 0
+    chunks: list[dict[str, Any]] = []
     while max(declared, size) <= MAX_BODY_BYTES:
         if chunks and not chunks[-1].get("more_body"):
             return b"".join(chunk.get("body", b"") for chunk in chunks)

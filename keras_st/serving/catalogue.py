@@ -2,6 +2,8 @@
 
 import gc
 import logging
+import threading
+import weakref
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -71,6 +73,8 @@ class Catalogue:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.models: dict[str, Model] = {}
+        self._watched: weakref.WeakSet[Servable] = weakref.WeakSet()
+        self._retired = threading.Event()
 
     def poll(self) -> None:
         # A file that goes while it is listed is being moved or deleted; the next poll sees which.
@@ -83,16 +87,17 @@ class Catalogue:
         )
         candidates = [self.folder] if is_one_model else sorted(self.folder.glob("[!.]*"))
         bases = {base.name: base for base in candidates if versions(base)}
-        before = self._loaded()
         self.models = {name: model for name, model in self.models.items() if name in bases}
         for name, base in bases.items():
             self.models[name] = self.models.get(name, Model()).refreshed(base)
-        if self._loaded() != before:
-            # A graph is full of cycles, and an idle process may not collect them for hours.
+        serving = {model.servable for model in self.models.values() if model.servable}
+        for servable in serving - set(self._watched):
+            self._watched.add(servable)
+            weakref.finalize(servable, self._retired.set)
+        if self._retired.is_set():
+            # A retired version's last request is done, but its graph is full of cycles.
+            self._retired.clear()
             gc.collect()
-
-    def _loaded(self) -> set[Stamp]:
-        return {model.stamp for model in self.models.values()}
 
 
 def _stamp(folder: Path) -> Stamp:

@@ -39,7 +39,9 @@ class Supervisor(keras.callbacks.Callback):
         return {name: getattr(self, name) for name in ("history", "best_loss", "best_epoch", "winding_down")}
 
     def restore(self, state: dict[str, Any], best_weights: list[Any]) -> None:
-        vars(self).update({name: state[name] for name in self.state()}, best_weights=best_weights)
+        for name in self.state():
+            setattr(self, name, state[name])
+        self.best_weights = best_weights
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._check_finite("loss", logs["loss"], len(self.history) + 1)

@@ -20,7 +20,7 @@ if ON_TENSORFLOW:
     from keras_st.training.tensorflow_loop import fit
 else:
     from keras_st.training.keras_loop import fit
-    from keras_st.training.optimizer import GroupedAdamW as Optimizer  # type: ignore[assignment]
+    from keras_st.training.optimizer import GroupedAdamW as Optimizer
 
 History = list[dict[str, float]]
 
