@@ -81,7 +81,7 @@ def _read_part(
             as_is[name] = position
     outputs = {role: f'"{role}"' for role in [*found, "ragged"]}
     outputs |= {name: part.cell(i) for name, i in as_is.items() if part.frame is None}
-    fields = ", ".join(f"nullif(trim({part.cell(i)}), '')" for i in range(len(part.header)))
+    fields = ", ".join(f"nullif(trim({part.cell(i)}, ' \t'), '')" for i in range(len(part.header)))
     filled = "true" if part.types or part.frame is not None else f"coalesce({fields}) IS NOT NULL"
     frame = part.engine.frame(f"SELECT {', '.join(outputs.values())} FROM ({typed}) WHERE {filled}")
     frame.columns = list(outputs)
