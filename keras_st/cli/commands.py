@@ -54,7 +54,7 @@ def fit(
     check_writable(out := out or f"{model}.kst")
     records = _read(settings.row.task, data, reading)
     if "source" in options:
-        shared = {name: reading[name] for name in ("step", "cell_size") if name in reading}
+        shared = {name: value for name, value in reading.items() if name in ("step", "cell_size")}
         options["source"] = _read(settings.row.task, [options["source"]], shared)
     train = records if until is None else records.until(until)
     predictor = kst.fit(model, train, **_model_options(options))

@@ -99,11 +99,11 @@ def stdaan(
         )
         for name, like in _as_maps(profile, profile.inputs(), in_target=True).items()
     }
+    context = [maps["observed"], maps["days_off"]] if routine else [maps["observed"]]
     if routine:
         layer = RoutineFeatures(lags, layout.steps_per_day, window.history, window.days)
-        context = (maps["observed"], maps["days_off"])
     else:
-        layer, context = MinMaxFrames.of(window.history, profile.maximum), (maps["observed"],)
+        layer = MinMaxFrames.of(window.history, profile.maximum)
     frames, *extras, guess = layer(maps["counts"], *context)
 
     shared = ConvLSTMStack(lstm_filters, name="shared")
@@ -128,9 +128,8 @@ def stdaan(
             city = layers.Concatenate()([city, maps["external"], maps["days_off"][:, :1]])
         shares = _dense_head(layers.Concatenate()([hidden[:, -1], cells]), city, head_units, channels)
     else:
-        shares = layers.Conv3D(channels, (window.history, 3, 3))(layers.ZeroPadding3D((0, 1, 1))(hidden))[
-            :, 0
-        ]
+        padded = layers.ZeroPadding3D((0, 1, 1))(hidden)
+        shares = layers.Conv3D(channels, (window.history, 3, 3))(padded)[:, 0]
     network = keras.Model(maps, [guess * shares, *adapted], name="network")
 
     inputs = profile.inputs()

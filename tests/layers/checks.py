@@ -7,7 +7,7 @@ from keras_st.backend import keras
 
 
 def assert_round_trips(layer, *arguments):
-    """`layer`, called on these arrays (or lists or dicts of them), answers alike after `.keras` in safe mode."""
+    """`layer` answers these arrays, or lists or dicts of them, alike after `.keras` in safe mode."""
     arguments = list(arguments)
     inputs = keras.tree.map_structure(
         lambda array: keras.Input(array.shape[1:], dtype=array.dtype.name), arguments
