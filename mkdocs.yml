@@ -31,6 +31,7 @@ plugins:
             show_source: false
             docstring_options:
               warn_missing_types: false
+              warn_unknown_params: false
 
 nav:
   - Start: index.md

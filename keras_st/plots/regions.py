@@ -54,7 +54,8 @@ def region_map(
         drawn = _zones(ax, regions["geometry"], values, colours)
     else:
         order = np.argsort(values)
-        drawn = ax.scatter(*points[order].T, 24, values[order], edgecolors=INK, linewidths=0.3, **colours)
+        x, y = points[order].T
+        drawn = ax.scatter(x, y, 24, values[order], edgecolors=INK, linewidths=0.3, **colours)
     badge = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "linewidth": 0.6}
     for row, text in (marks or {}).items():
         ax.annotate(text, points[row], ha="center", va="center", fontsize=8, bbox=badge)

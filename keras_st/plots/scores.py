@@ -1,7 +1,7 @@
 """Pictures that suit every task: the training curve, and a metric by group."""
 
 from calendar import day_abbr
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -35,7 +35,11 @@ def training_curve(predictor: "Predictor", *, metric: str = "loss", ax: "Axes | 
                 (legend[label],) = ax.plot(stage[column], style, color=colour, markersize=4)
         edge = stage.index[-1] + 0.5
         ax.axvline(edge, color=FAINT, zorder=0)
-        spot = {"xycoords": ax.get_xaxis_transform(), "xytext": (-2, 0), "textcoords": "offset points"}
+        spot: dict[str, Any] = {
+            "xycoords": ax.get_xaxis_transform(),
+            "xytext": (-2, 0),
+            "textcoords": "offset points",
+        }
         ax.annotate(
             stage["stage"].iloc[0], (edge, 0.99), rotation=90, ha="right", va="top", color="grey", **spot
         )

@@ -1,7 +1,7 @@
 """Pictures of visits and of next-place models."""
 
 from calendar import day_abbr
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -44,8 +44,8 @@ def visits_map(visits: Visits, *, ax: "Axes | None" = None) -> "Axes":
     counts = places["visits"]
     ax = map_axes(ax, places["lat"], f"{len(rows):,} visits to {len(places):,} places")
     sizes = np.clip(400 / np.sqrt(len(places)), 4, 40) * (1 + 3 * counts / counts.max())
-    style = {"cmap": AMOUNTS, "norm": LogNorm(), "edgecolors": "grey", "linewidths": 0.2}
-    colour_bar(ax, ax.scatter(places["lon"], places["lat"], sizes, counts, **style), "Visits")  # type: ignore[arg-type]
+    style: dict[str, Any] = {"cmap": AMOUNTS, "norm": LogNorm(), "edgecolors": "grey", "linewidths": 0.2}
+    colour_bar(ax, ax.scatter(places["lon"], places["lat"], sizes, counts, **style), "Visits")
     return ax
 
 
@@ -85,8 +85,8 @@ def attention_week(
     table = week.groupby([times.day_of_week, times.hour]).sum().unstack().reindex(range(7))
     ax = axes(ax, title=f"Attention of {predictor.card.name} for user {user}", ylabel="Day of the week")
     hour_grid(ax, table.set_axis(list(day_abbr)), "Attention weight")
-    style = {"color": "white", "markeredgecolor": INK, "markersize": 11}
-    ax.plot(now.hour + 0.5, now.weekday(), "*", label="latest visit", **style)  # type: ignore[arg-type]
+    style: dict[str, Any] = {"color": "white", "markeredgecolor": INK, "markersize": 11}
+    ax.plot(now.hour + 0.5, now.weekday(), "*", label="latest visit", **style)
     ax.legend(frameon=False, loc="upper right", bbox_to_anchor=(1.02, -0.1), handletextpad=0)
     return ax
 
@@ -120,8 +120,16 @@ def place_contexts(
     ax = axes(ax, (6.5, 4.8), title=f"Place {place} in {len(points):,} contexts", **labels)
     for marker, (name, rows) in zip(MARKERS, groups.items(), strict=False):
         if rows.any():
-            style = {"cmap": AMOUNTS, "vmin": 0, "vmax": 24, "edgecolors": INK, "linewidths": 0.5}
-            drawn = ax.scatter(*points[rows].T, c=hours[rows], marker=marker, label=plain(name), **style)  # type: ignore[arg-type]
+            style: dict[str, Any] = {
+                "cmap": AMOUNTS,
+                "vmin": 0,
+                "vmax": 24,
+                "edgecolors": INK,
+                "linewidths": 0.5,
+            }
+            drawn = ax.scatter(
+                points[rows, 0], points[rows, 1], c=hours[rows], marker=marker, label=plain(name), **style
+            )
     colour_bar(ax, drawn, "Hour of the day", ticks=range(0, 25, 6))
     legend = ax.legend(frameon=False, ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.14))
     for handle in legend.legend_handles:
