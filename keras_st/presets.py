@@ -15,6 +15,7 @@ PLAIN_ADAM: Preset = {
 
 SEASONAL: Preset = {"history": 8, "days": 7, "spread": 1, "typical": True, "hide": 0.005}
 DMVST: Preset = SEASONAL | {"epochs": 15, "learning_rate": 0.004, "weight_decay": 0.3, "refit": 0.2}
+DMVST |= {"xla": "auto"}
 # DMVST-Net's comparison gives every model its context and its loss.
 DMVST_CONTEXT: Preset = {
     "days": 0,
@@ -28,7 +29,7 @@ DMVST_TRAINING: Preset = DMVST_CONTEXT | PLAIN_ADAM | {"epochs": 100, "patience"
 DMVST_PAPER: Preset = (
     DMVST_TRAINING
     | {"patch_size": 9, "filters": 64, "lstm_units": 512, "head_units": (), "dtw": "fastdtw"}
-    | {"run": 32, "regions_per_example": 2, "epoch_targets": 20_000}
+    | {"run": 32, "regions_per_example": 2, "epoch_targets": 20_000, "xla": False}
 )
 STDAAN: Preset = {"history": 4, "days": 7, "spread": 4, "hide": 0.005, "run": 1}
 STDAAN |= {"epochs": 10, "epoch_targets": 250_000, "learning_rate": 0.01, "weight_decay": 0.2}

@@ -26,6 +26,7 @@ def stored_pictures(cell):
 def run(tmp_path, monkeypatch):
     """Runs cells in this process, which spares each notebook a start of TensorFlow. Counts their figures."""
     matplotlib.use("agg")
+    pyplot.close("all")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KERAS_ST_QUICK", "1")
 

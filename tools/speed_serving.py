@@ -187,12 +187,12 @@ def compare(port, served, models):
 
 
 def soak(process, port, served, models, seconds):
-    """Each model gets a new version in the second and in the fourth of six equal spells."""
+    """Each model gets a new version in each of six equal spells but the first."""
     requests, memory = [(name, body) for name, _, body, _ in models], []
     with ThreadPoolExecutor(1) as background:
         outcomes = background.submit(load, port, requests, SOAK_CLIENTS, seconds)
         for spell in range(1, 7):
-            for name, _ in requests if spell in (2, 4) else ():
+            for name, _ in requests if spell > 1 else ():
                 shutil.copytree(served / name / "1", served / "draft").rename(served / name / str(spell))
             time.sleep(seconds / 6)
             memory.append(int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)])) // 1024)

@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_st.data.routes.usual import ALL_DAY, HOURS, hour_of, shrunk
 from keras_st.layers.base import Table, serializable
-from keras_st.tasks.travel_time.usual import ALL_DAY, HOURS, hour_of, shrunk
 
 if TYPE_CHECKING:
     from keras_st.tasks.travel_time.profile import RouteProfile

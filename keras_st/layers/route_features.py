@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Self
 import keras
 from keras import ops
 
+from keras_st.data.routes.usual import hour_of
 from keras_st.layers.base import Table, serializable
 from keras_st.layers.route_graph import take_nodes
-from keras_st.tasks.travel_time.usual import hour_of
 
 if TYPE_CHECKING:
     from keras_st.tasks.travel_time.profile import RouteProfile

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import keras
 from keras import layers
 
+from keras_st.data.routes.usual import ALL_DAY, HOURS
 from keras_st.layers.base import Join, Table
 from keras_st.layers.calendar import Calendar
 from keras_st.layers.link_features import PooledTraffic, SlotTraffic, UsualTimes
 from keras_st.layers.route_features import DriverPace, HourOfWeek, RouteShape, ToSeconds, Turns, Unpadded
 from keras_st.layers.route_graph import Neighbourhood, TakeNodes
 from keras_st.layers.route_losses import RouteLoss
-from keras_st.tasks.travel_time.usual import ALL_DAY, HOURS
 
 if TYPE_CHECKING:
     from keras_st.tasks.travel_time.profile import RouteProfile

@@ -28,7 +28,7 @@ class Recipe:
         clip_norm: The largest global gradient norm.
         patience: Stop after this many epochs without a better validation loss, and keep the best weights.
         refit: Once validated, train on with the validation data too, for this share of `epochs`.
-        xla: Compile the training step with XLA.
+        xla: Compile the training step with XLA; `"auto"` does so for stages long enough to repay it.
     """
 
     epochs: int = 15
@@ -41,11 +41,12 @@ class Recipe:
     clip_norm: float | None = 1.0
     patience: int | None = None
     refit: float = 0.0
-    xla: bool = False
+    xla: bool | str = False
 
     def __post_init__(self) -> None:
         for name in ("epochs", "epoch_targets", "batch_size"):
             check_count(name, getattr(self, name))
+        check_choice("xla", self.xla, (True, False, "auto"))
         if self.patience is not None:
             check_count("patience", self.patience)
         for name in ("learning_rate", "weight_decay", "embedding_decay", "clip_norm", "refit"):

@@ -22,6 +22,9 @@ else:
     from keras_st.training.keras_loop import fit
     from keras_st.training.optimizer import GroupedAdamW as Optimizer
 
+# Compiling takes seconds, which a shorter stage does not win back.
+XLA_STEPS = 400
+
 History = list[dict[str, float]]
 
 
@@ -64,7 +67,8 @@ def train(
     with strategy.scope() if strategy else nullcontext():
         model = make_model()
         optimizer = make_optimizer(recipe, len(training), Optimizer)
-        xla = (recipe.xla and strategy is None) if ON_TENSORFLOW else "auto"
+        compiled = recipe.epochs * len(training) >= XLA_STEPS if recipe.xla == "auto" else recipe.xla
+        xla = (compiled and strategy is None) if ON_TENSORFLOW else "auto"
         model.compile(optimizer, model.loss, weighted_metrics=metrics(), jit_compile=xla)
         optimizer.build(model.trainable_weights)
     with run.course.interruptible():

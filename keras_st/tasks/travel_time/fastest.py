@@ -12,9 +12,9 @@ from keras_st.data.clock import to_minutes
 from keras_st.data.routes.ragged import runs
 from keras_st.data.routes.roads import Roads, to_metres
 from keras_st.data.routes.routes import link_keys
+from keras_st.data.routes.usual import hour_of
 from keras_st.errors import InputError
 from keras_st.tasks.travel_time.requests import Requests
-from keras_st.tasks.travel_time.usual import hour_of
 
 REACH_METRES = 1_000
 

@@ -9,6 +9,7 @@ import pandas as pd
 from keras_st.data.clock import Moment
 from keras_st.data.routes.ragged import spans, spread
 from keras_st.data.routes.routes import Paths, Routes, link_keys
+from keras_st.data.routes.usual import on_route
 from keras_st.errors import InputError, check_choice, warn
 from keras_st.tasks.conformal import at_level, error_quantiles
 from keras_st.tasks.evaluation import Evaluation, error_metrics
@@ -21,7 +22,6 @@ from keras_st.tasks.travel_time.graph import nearby
 from keras_st.tasks.travel_time.profile import usual_of
 from keras_st.tasks.travel_time.requests import read_requests
 from keras_st.tasks.travel_time.schema import RouteSchema
-from keras_st.tasks.travel_time.usual import on_route
 from keras_st.training.batches import Arrays
 
 if TYPE_CHECKING:

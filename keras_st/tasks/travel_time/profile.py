@@ -12,11 +12,11 @@ from keras_st.data.clock import MINUTE
 from keras_st.data.routes.ids import Ids
 from keras_st.data.routes.roads import Roads
 from keras_st.data.routes.routes import LEAST_SECONDS, SLOT_MINUTES, STATISTICS, Paths, Routes
+from keras_st.data.routes.usual import ALL_DAY, HOURS, OwnShare, Usual, tallied
 from keras_st.errors import InputError
 from keras_st.tasks.travel_time import attributes, graph
 from keras_st.tasks.travel_time.feed import Feed
 from keras_st.tasks.travel_time.schema import SLOTS, RouteOptions, RouteSchema
-from keras_st.tasks.travel_time.usual import ALL_DAY, HOURS, OwnShare, Usual, tallied
 from keras_st.training.batches import Arrays
 
 if TYPE_CHECKING:

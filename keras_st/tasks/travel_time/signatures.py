@@ -8,6 +8,7 @@ import tensorflow as tf
 from keras_st.data.clock import to_minutes
 from keras_st.data.routes.roads import MAX_ROUTE_LINKS
 from keras_st.data.routes.routes import STATISTICS
+from keras_st.data.routes.usual import ALL_DAY, hour_of, shrunk
 from keras_st.serving import checks
 from keras_st.serving.endpoint import Endpoint
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE
@@ -15,7 +16,6 @@ from keras_st.tasks.travel_time.graph import nearby, unpacked
 from keras_st.tasks.travel_time.predictor import TravelTimePredictor
 from keras_st.tasks.travel_time.profile import usual_of
 from keras_st.tasks.travel_time.schema import SLOTS
-from keras_st.tasks.travel_time.usual import ALL_DAY, hour_of, shrunk
 from keras_st.training.batches import Arrays
 
 Request = dict[str, Any]

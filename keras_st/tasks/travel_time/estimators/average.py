@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from keras_st.data.routes.usual import Usual
 from keras_st.tasks.estimator import Estimator
 from keras_st.tasks.job import Job
-from keras_st.tasks.travel_time.usual import Usual
 from keras_st.training.batches import Arrays
 
 

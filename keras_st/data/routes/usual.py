@@ -8,7 +8,6 @@ import pandas as pd
 
 from keras_st.data.clock import DAY_MINUTES, weekday
 from keras_st.data.routes.routes import Paths, link_keys
-from keras_st.training.batches import Arrays
 
 HOURS = 48
 ALL_DAY = HOURS
@@ -46,14 +45,14 @@ class Usual:
         sums = np.concatenate([self.tally[rows, ALL_DAY], self.tally[rows, hour_of(minutes)[:, None]]], -1)
         return shrunk(self.prior[links], *np.moveaxis(np.maximum(sums - own, 0), -1, 0))
 
-    def on_route(self, inputs: Arrays) -> tuple[np.ndarray, ...]:
+    def on_route(self, inputs: dict[str, np.ndarray]) -> tuple[np.ndarray, ...]:
         """`at` for a batch's route links, with zeros for padding."""
         links = inputs["links"]
         means = self.at(links, inputs["minute"], on_route(inputs, "own"))
         return tuple(mean * (links > 0) for mean in means)
 
 
-def on_route(inputs: Arrays, name: str) -> np.ndarray:
+def on_route(inputs: dict[str, np.ndarray], name: str) -> np.ndarray:
     """An input that is given for each of `traffic_links`, for the route's own links."""
     near, routes = inputs["traffic_links"], np.arange(len(inputs["links"]))[:, None]
     places = np.searchsorted(link_keys(routes, near).ravel(), link_keys(routes, inputs["links"]))
