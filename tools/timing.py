@@ -57,7 +57,7 @@ def through_python(paper, folder, reading):
     reader = {"demand": kst.read_demand, "next_place": kst.read_visits, "travel_time": kst.read_routes}[task]
     data = timed("read", lambda: reader(folder / "data.parquet", **reading))
     since = data.period[1].round("D") - pd.Timedelta(days=1)
-    options = {"source": kst.datasets.sample_demand()} if paper == "stdaan" else {}
+    options = {"source": kst.datasets.sample_demand(days=12)} if paper == "stdaan" else {}
     predictor = timed("fit", lambda: kst.fit(paper, data.until(since), epochs=1, verbose=0, **options))
     timed("evaluate", lambda: predictor.evaluate(data, since))
     timed("save", lambda: predictor.save(folder / "model.kst"))

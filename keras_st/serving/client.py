@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 import numpy as np
+import orjson
 import pandas as pd
 import urllib3
 
@@ -21,6 +22,7 @@ DTYPES = {
     "DT_BOOL": bool,
     "DT_STRING": str,
 }
+JSON = {"Content-Type": "application/json"}
 ATTEMPTS = 3
 
 
@@ -106,15 +108,17 @@ class Client:
 
     def _ask(self, path: str, signatures: dict[str, Any], request: Arrays, signature: str) -> Arrays:
         takes, gives = signatures[signature]["inputs"], signatures[signature]["outputs"]
-        inputs = {name: request[name].astype(DTYPES[info["dtype"]]).tolist() for name, info in takes.items()}
+        inputs = {name: request[name].astype(DTYPES[info["dtype"]], "C") for name, info in takes.items()}
         reply = self._call(f"{path}:predict", {"signature_name": signature, "inputs": inputs})["outputs"]
         outputs = reply if len(gives) > 1 else dict.fromkeys(gives, reply)
         return {name: np.array(outputs[name], DTYPES[info["dtype"]]) for name, info in gives.items()}
 
     def _call(self, path: str, body: dict[str, Any] | None = None) -> Any:
         address = f"{self.url}/v1/models/{quote(self.name, safe='')}{path}"
+        # orjson writes arrays of numbers itself, and leaves those of text to `tolist`.
+        content = orjson.dumps(body, np.ndarray.tolist, orjson.OPT_SERIALIZE_NUMPY) if body else None
         try:
-            response = self._pool.request("POST" if body else "GET", address, json=body)
+            response = self._pool.request("POST" if body else "GET", address, content, headers=JSON)
             reply = response.json()
         except urllib3.exceptions.HTTPError as error:
             raise ConnectionError(f"No answer from {self.url}: {getattr(error, 'reason', error)}") from error

@@ -7,11 +7,12 @@ from itertools import chain
 from typing import Any, Self
 
 import numpy as np
+import orjson
 
 from keras_st.errors import require, some
 from keras_st.training.batches import Arrays
 
-jiter, orjson = require("jiter", "serve"), require("orjson", "serve")
+jiter = require("jiter", "serve")
 
 # The JSON values that each kind of NumPy type takes. A dict is {"b64": ...}.
 ACCEPTED: dict[str, tuple[set[type], str]] = {
