@@ -1,24 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/.installed
 
 .PHONY: demo test lint docs
 
-demo: $(INSTALLED)
+demo: .venv/.installed-all
 	$(BIN)/keras-st demo
 
-test: $(INSTALLED)
+test: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup
 
-lint: $(INSTALLED)
+lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-docs: $(INSTALLED)
+docs: .venv/.installed-dev
 	$(BIN)/mkdocs build --strict
 
-$(INSTALLED): setup.cfg pyproject.toml
+.venv/.installed-%: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@
