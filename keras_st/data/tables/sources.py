@@ -136,16 +136,27 @@ def text_layout(
     with readable(label):
         splits = {mark: next(csv.reader([lines[at]], delimiter=mark)) for mark in SEPARATORS}
         separator = max(splits, key=lambda mark: (known(splits[mark]), len(splits[mark])))
-        # DuckDB refuses a longer row, but takes the rest of a short file as the open quote's cell.
-        if len(text) < LONGEST_ROW and text.count('"') % 2:
-            *_, last = csv.reader(io.StringIO(f"{text}\nend"), delimiter=separator)
-            if last != ["end"]:
-                raise InputError(
-                    f"{label} opens a quote and never closes it, at {last[-1][:30]!r}. Remove it."
-                )
+        _check_quotes(text if len(text) < LONGEST_ROW else _last_rows(path), separator, label)
     header = [cell.strip() for cell in splits[separator]]
     if names is not None and not known(header):
         return TextLayout(list(names), separator, 0)
     while len(header) > 1 and not header[-1]:
         header.pop()
     return TextLayout(header, separator, at + 1)
+
+
+def _last_rows(path: Path) -> str:
+    """The whole lines near a file's end. A compressed file would have to be unpacked twice for them."""
+    if path.suffix.lower() in OPENERS:
+        return ""
+    with path.open("rb") as file:
+        file.seek(-LONGEST_ROW, os.SEEK_END)
+        return file.read().partition(b"\n")[2].decode(errors="replace")
+
+
+def _check_quotes(ending: str, separator: str, label: str) -> None:
+    """DuckDB refuses a row over `LONGEST_ROW`, but takes a shorter ending as an open quote's cell."""
+    if ending.count('"') % 2:
+        *_, last = csv.reader(io.StringIO(f"{ending}\nend"), delimiter=separator)
+        if last != ["end"]:
+            raise InputError(f"{label} opens a quote and never closes it, at {last[-1][:30]!r}. Remove it.")

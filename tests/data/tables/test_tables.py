@@ -159,6 +159,14 @@ def test_spelt_out_blanks_are_missing(read):
     assert frame.iloc[1, 1:].tolist() == [7, 2]
 
 
+@pytest.mark.parametrize("rows_before", [5, 200_000])
+def test_an_open_quote_near_the_end_swallows_no_rows(read, rows_before):
+    before, after = "2024-03-13,a\n" * rows_before, "2024-03-15,c\n" * 50
+    assert len(read(f'time,station\n{before}2024-03-14,"b\nb"\n{after}')) == rows_before + 51
+    with pytest.raises(InputError, match="never closes"):
+        read(f'time,station\n{before}2024-03-14,"b\n{after}')
+
+
 def test_rows_of_spaces_are_blank(read):
     assert read("time,size\n2024-03-13,1\n    \n  ,\t\n2024-03-14,2\n")["size"].tolist() == [1, 2]
 
