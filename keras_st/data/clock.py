@@ -14,6 +14,7 @@ Duration = str | timedelta | np.timedelta64
 
 MINUTE = pd.Timedelta(minutes=1)
 DAY_MINUTES = 1440
+HOLIDAY = 7  # A kind of day, after Monday (0) to Sunday (6).
 EPOCH_WEEKDAY = 3  # 1970-01-01 was a Thursday.
 
 

@@ -7,10 +7,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_st.data.clock import DAY_MINUTES, weekday
+from keras_st.data.clock import DAY_MINUTES, HOLIDAY, weekday
 from keras_st.layers.base import serializable
-
-HOLIDAY = 7
 
 
 def day_kind(minutes: Any, holidays: Sequence[int] = ()) -> Any:

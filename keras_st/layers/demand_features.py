@@ -7,10 +7,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_st.data.clock import DAY_MINUTES
+from keras_st.data.clock import DAY_MINUTES, HOLIDAY
 from keras_st.errors import InputError
 from keras_st.layers.base import Table, broadcast_concat, serializable
-from keras_st.layers.calendar import HOLIDAY, Calendar, day_kind
+from keras_st.layers.calendar import Calendar, day_kind
 from keras_st.layers.window_lstm import shared_frames
 
 if TYPE_CHECKING:

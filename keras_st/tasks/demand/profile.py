@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from keras_st.data.clock import HOLIDAY
 from keras_st.data.demand.calendar import holiday_days
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.layout import Layout
 from keras_st.errors import InputError
 from keras_st.tasks.demand.schema import DemandSchema, Window, reorder_regions
-from keras_st.tasks.demand.seasons import DAY_KINDS, HOLIDAY, Seasons, slot_totals, week_slots
+from keras_st.tasks.demand.seasons import DAY_KINDS, Seasons, slot_totals, week_slots
 from keras_st.training.batches import Arrays
 
 if TYPE_CHECKING:

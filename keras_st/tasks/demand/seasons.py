@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from keras_st.data.clock import DAY_MINUTES, weekday
+from keras_st.data.clock import DAY_MINUTES, HOLIDAY, weekday
 
-DAY_KINDS = 8
-HOLIDAY = 7  # After Monday (0) to Sunday (6).
+DAY_KINDS = HOLIDAY + 1
 IS_DAY_OFF = np.arange(DAY_KINDS) >= 5
 
 # Each mean leans this much, in observations, on the next coarser one, so that none is ever undefined.
