@@ -7,7 +7,8 @@ import numpy as np
 
 from keras_st.data.demand.layout import Bounds
 from keras_st.data.demand.limits import SMALLEST_CELL, check_size
-from keras_st.data.demand.places import METRES_PER_DEGREE, UNIT
+from keras_st.data.demand.places import UNIT
+from keras_st.data.earth import METRES_PER_DEGREE
 from keras_st.data.tables.engine import Engine
 from keras_st.errors import InputError, check_count
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.demand.layout import Bounds
+from keras_st.data.earth import METRES_PER_DEGREE
 from keras_st.data.tables.engine import Engine
 from keras_st.errors import require
 
 UNIT = 1e-7  # About a centimetre. Whole numbers put a point on a cell's edge in the same cell everywhere.
-METRES_PER_DEGREE = 111_195
 STATION_REACH = 100  # Metres.
 
 

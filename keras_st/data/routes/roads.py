@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from keras_st.data.earth import METRES_PER_DEGREE
 from keras_st.data.routes.ids import Ids
 from keras_st.data.routes.ragged import starts_of
 
 MAX_LINKS = 4_000_000
 MAX_ROUTE_LINKS = 2_000
-METRES_PER_DEGREE = 111_195.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import MINUTE, Duration, duration
+from keras_st.data.earth import EARTH_KM
 from keras_st.data.tables import Source, find_files
 from keras_st.data.tables.sources import readable
-from keras_st.data.visits.visits import EARTH_KM, changes
+from keras_st.data.visits.visits import changes
 from keras_st.errors import InputError, require, warn
 
 TRACKS = (".gpx", ".plt")

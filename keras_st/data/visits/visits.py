@@ -11,7 +11,6 @@ import pandas as pd
 from keras_st.data.clock import Moment, local_time
 from keras_st.data.report import Report
 
-EARTH_KM = 6371.0
 INSTANT = pd.Timedelta(microseconds=1)
 
 

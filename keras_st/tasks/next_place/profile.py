@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import to_minutes
+from keras_st.data.earth import EARTH_KM
 from keras_st.data.visits.sessions import BY_DAY, breaks, session_gap, session_opens
-from keras_st.data.visits.visits import EARTH_KM, Visits
+from keras_st.data.visits.visits import Visits
 from keras_st.errors import InputError
 from keras_st.tasks.next_place.schema import History, Sequences, VisitSchema, Vocabulary
 from keras_st.training.batches import Arrays
