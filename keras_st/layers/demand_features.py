@@ -38,6 +38,11 @@ def region_scale(profile: "DemandProfile") -> np.ndarray:
     return profile.mean + 0.1 * profile.mean.mean() + 0.01
 
 
+def output_scale(profile: "DemandProfile") -> np.ndarray:
+    """`[region, channel]`: what the options' features divide by, each region's size or the largest count."""
+    return region_scale(profile) if profile.window.typical else np.full_like(profile.mean, profile.maximum)
+
+
 def _city_ratio(counts: Any, typical: Any) -> Any:
     total, usual = (ops.sum(maps, axis=2, keepdims=True) + 10 for maps in (counts, typical))
     return ops.log(total / usual)

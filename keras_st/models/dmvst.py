@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import keras
-import numpy as np
 from keras import layers
 
 from keras_st.errors import check_choice, check_count
@@ -14,7 +13,7 @@ from keras_st.layers.demand_features import (
     SeasonalFeatures,
     TargetContext,
     ToCounts,
-    region_scale,
+    output_scale,
 )
 from keras_st.layers.demand_losses import CountLoss, RelativeSquaredLoss
 from keras_st.layers.raster import FromRaster, Patches, PerPatch, PickRegions, ToRaster
@@ -102,7 +101,7 @@ def dmvst(
     for units in head_units:
         hidden = layers.Dense(units, "relu")(hidden)
     shares = layers.Dense(len(layout.channels), "softplus" if seasonal else "sigmoid")(hidden)
-    scale = region_scale(profile) if seasonal else np.full_like(profile.mean, profile.maximum)
+    scale = output_scale(profile)
 
     model = keras.Model(inputs, ToCounts.of(scale)(shares, regions), name="dmvst")
     model.compile(loss=(CountLoss if loss == "count" else RelativeSquaredLoss).of(profile))

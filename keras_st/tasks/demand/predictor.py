@@ -58,7 +58,7 @@ class DemandPredictor(Predictor):
         check_count("horizon", horizon, most=MAX_HORIZON)
         self._check_history(data, len(data))
         reach = self.schema.lags.max(initial=1)
-        demand = self.schema.align(data.since(data.end - reach * data.step).until(data.end))
+        demand = self.schema.align(data.since(data.end - reach * data.step))
         demand = self._with_forecast(demand, weather, horizon)
         forecast = self._roll(demand, np.array([len(demand)]), horizon, hold_weather=False)[0]
         ahead = np.arange(1, horizon + 1)

@@ -140,9 +140,8 @@ class DemandProfile:
 
     @property
     def memory(self) -> Arrays:
-        return vars(Seasons(self.seasons.totals, self.seasons.steps)) | {
-            "weather_spread": np.array(self.weather_spread)
-        }
+        totals, steps = self.seasons.totals, self.seasons.steps
+        return {"totals": totals, "steps": steps, "weather_spread": np.array(self.weather_spread)}
 
 
 def _weather_means(demand: Demand) -> dict[str, float]:

@@ -64,7 +64,7 @@ class RowMaker:
     @classmethod
     def of(cls, job: Job) -> Self:
         from keras_st.backend import keras
-        from keras_st.layers.demand_features import region_scale
+        from keras_st.layers.demand_features import output_scale
         from keras_st.layers.flat_features import flat_features
         from keras_st.tasks.network import Network
 
@@ -74,7 +74,7 @@ class RowMaker:
                 "regions_per_example is for networks. To fit on fewer rows, lower epoch_targets."
             )
         inputs = profile.inputs()
-        scale = region_scale(profile) if seasonal else np.full_like(profile.mean, profile.maximum)
+        scale = output_scale(profile)
         return cls(Network(keras.Model(inputs, flat_features(profile, inputs))), scale, seasonal)
 
     def __call__(self, inputs: Arrays, actual: np.ndarray | None = None) -> Rows:
