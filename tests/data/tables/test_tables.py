@@ -212,7 +212,7 @@ def test_a_dataframe_may_have_a_time_index_and_any_other_columns():
         ),
         (CLEAN.replace("007", '"007'), {}, "quote"),
         (CLEAN[:60], {"name": "t.parquet"}, "t.parquet cannot be read"),
-        (gzip.compress(CLEAN.encode())[:-12], {"name": "t.csv.gz"}, "t.csv.gz cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], {"name": "t.csv.gz"}, "t.csv.gz cannot be read"),
         ("time,lat,lon\n2024-03-13,-73.9,40.7\n", {}, "look swapped"),
         ("time,lat,lon\n2024-03-13,126.9,37.5\n", {}, "look swapped"),
         ("time,lat,lon\n2024-03-13,4512000,583000\n", {}, "not degrees"),
