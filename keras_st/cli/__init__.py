@@ -1,5 +1,7 @@
 """The `keras-st` command. It turns arguments into calls of the Python API, and holds no logic."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,6 +13,9 @@ from keras_st.errors import InputError
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(make_parser().parse_args(argv))
+    # Searching TensorFlow's objects for garbage, as they come and again at exit, would take over a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from keras_st.cli import commands
 
     try:
