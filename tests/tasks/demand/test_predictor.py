@@ -97,6 +97,17 @@ def test_intervals_cover_and_widen_with_the_horizon(last, level):
     assert width[12] > 1.25 * width[1]
 
 
+def test_empty_cells_do_not_narrow_the_intervals_of_the_others():
+    rates = np.r_[np.full(980, 0.002), np.full(10, 0.3), np.full(10, 0.7)]
+    counts = np.random.default_rng(0).poisson(rates, (28 * 48, 1_000)).reshape(-1, 25, 40)
+    demand = kst.Demand.from_array(counts, DEMAND.start)
+    result = kst.fit("ha", demand.until(SINCE), period="day").evaluate(demand, level=90)
+    frame = result.frame
+    for first in (980, 990):
+        assert 87 < result.score(frame[frame["region"].between(first, first + 9)])["coverage"] < 97
+    assert (np.floor(frame["upper"]) >= frame["lower"]).all()
+
+
 def test_stations_are_matched_by_id_and_differences_named():
     predictor = kst.fit("last", stations(TRAIN, ["a", "b", "c"]))
     later = stations(DEMAND, ["c", "new", "a"])
