@@ -151,6 +151,10 @@ def find(name: str) -> Row:
     return ZOO[name]
 
 
+def find_task(name: str) -> Any:
+    return resolve(TASKS[name])()
+
+
 def resolve(reference: str | Callable[..., Any]) -> Any:
     return pkgutil.resolve_name(f"keras_st.{reference}") if isinstance(reference, str) else reference
 

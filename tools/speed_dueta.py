@@ -11,7 +11,6 @@ from keras_st.tasks.job import Job
 from keras_st.tasks.settings import Settings
 
 PLAIN_TRIPS = 2_048
-OUR_LINKS = 600_000
 
 
 class Prepared(keras.utils.PyDataset):
@@ -51,9 +50,9 @@ if __name__ == "__main__":
     plain, sorted_plain = plain_rates(train)
     print(f"plain Keras, features worked out beforehand: {plain:,.0f} trips/s")
     print(f"the same on batches of like length: {sorted_plain:,.0f} trips/s")
-    options = {"validation": 0, "verbose": 0, "epoch_targets": OUR_LINKS}
+    options = {"validation": 0, "verbose": 0}
     epoch = epoch_seconds(lambda **timing: fitted.append(kst.fit("dueta", train, **options, **timing)))
-    ours = OUR_LINKS / train.trips["links"].mean() / epoch
+    ours = train.trips["whole"].sum() / epoch
     print(f"default preset, with batches cut as it goes: {ours:,.0f} trips/s, {ours / plain:.1f}x plain")
 
     test = routes.since(since)

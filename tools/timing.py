@@ -54,7 +54,7 @@ def through_python(paper, folder, reading):
         times[name] = time.perf_counter() - start
         return result
 
-    reader = {"demand": kst.read_demand, "next_place": kst.read_visits, "travel_time": kst.read_routes}[task]
+    reader = zoo.find_task(task).reader
     data = timed("read", lambda: reader(folder / "data.parquet", **reading))
     since = data.period[1].round("D") - pd.Timedelta(days=1)
     options = {"source": kst.datasets.sample_demand(days=12)} if paper == "stdaan" else {}

@@ -16,7 +16,6 @@ from keras_st.errors import InputError
 from keras_st.files import check_writable
 from keras_st.tasks.settings import Settings
 
-READERS = {"demand": "read_demand", "next_place": "read_visits", "travel_time": "read_routes"}
 NAIVE = {"demand": "the time-of-week mean", "next_place": "counting visits", "travel_time": "mean link times"}
 
 
@@ -122,7 +121,7 @@ def _open(saved: str, data: list[str], options: dict[str, Any]) -> tuple[Any, An
 
 
 def _read(task: str, data: list[Any], reading: dict[str, Any]) -> Any:
-    records = _call(getattr(kst, READERS[task]), _source(data), **reading)
+    records = _call(zoo.find_task(task).reader, _source(data), **reading)
     _say(f"{records}\n{records.report}")
     return records
 

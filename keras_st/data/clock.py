@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 from numbers import Number
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ Duration = str | timedelta | np.timedelta64
 
 MINUTE = pd.Timedelta(minutes=1)
 DAY_MINUTES = 1440
+HOUR_SLOTS = 48
 HOLIDAY = 7  # A kind of day, after Monday (0) to Sunday (6).
 EPOCH_WEEKDAY = 3  # 1970-01-01 was a Thursday.
 
@@ -60,6 +62,11 @@ def from_minutes(minutes: ArrayLike) -> np.ndarray:
     return np.asarray(minutes, np.int64).astype("datetime64[m]").astype("datetime64[us]")
 
 
-def weekday(minutes: np.ndarray) -> np.ndarray:
-    """0 for Monday to 6 for Sunday."""
+def weekday(minutes: Any) -> Any:
+    """0 for Monday to 6 for Sunday, for arrays and tensors alike."""
     return (minutes // DAY_MINUTES + EPOCH_WEEKDAY) % 7
+
+
+def hour_slot(minutes: Any) -> Any:
+    """One of `HOUR_SLOTS`: the hour, plus 24 on Saturday and Sunday."""
+    return minutes % DAY_MINUTES // 60 + weekday(minutes) // 5 * 24

@@ -4,12 +4,21 @@ Constructors take plain numbers, text and lists, which Keras records as the conf
 A classmethod `of(profile)` sizes a layer to the training data and fills its tables.
 """
 
+import inspect
 from typing import Any, Self
 
 import keras
 import numpy as np
 
 serializable = keras.saving.register_keras_serializable("keras_st")
+
+
+class Loss(keras.losses.Loss):
+    """A loss whose config is its constructor's arguments, which it keeps under their own names."""
+
+    def get_config(self) -> dict[str, Any]:
+        names = inspect.signature(type(self)).parameters.keys() - {"kwargs"}
+        return super().get_config() | {name: getattr(self, name) for name in sorted(names)}
 
 
 @serializable

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_st.data.clock import DAY_MINUTES, HOLIDAY, weekday
+from keras_st.data.clock import DAY_MINUTES, HOLIDAY, hour_slot, weekday
 from keras_st.layers.base import serializable
 
 
@@ -43,3 +43,11 @@ class Calendar(keras.layers.Layer):
 
     def compute_output_shape(self, shape: Any) -> tuple[Any, ...]:
         return (*shape, 2 * self.harmonics + 2)
+
+
+@serializable
+class HourSlots(keras.layers.Layer):
+    """Minutes to 48 slots: the hour, plus 24 on Saturday and Sunday."""
+
+    def call(self, minutes: Any) -> Any:
+        return hour_slot(minutes)

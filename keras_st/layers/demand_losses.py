@@ -2,17 +2,16 @@
 
 from typing import TYPE_CHECKING, Any, Self
 
-import keras
 from keras import ops
 
-from keras_st.layers.base import serializable
+from keras_st.layers.base import Loss, serializable
 
 if TYPE_CHECKING:
     from keras_st.tasks.demand.profile import DemandProfile
 
 
 @serializable
-class CountLoss(keras.losses.Loss):
+class CountLoss(Loss):
     """Squared error over `(forecast + 1) ** power`, with no gradient through the divisor.
 
     Its minimum is still the mean, but quiet regions are not drowned by busy ones' noise.
@@ -36,12 +35,9 @@ class CountLoss(keras.losses.Loss):
         divisor = ops.stop_gradient(ops.maximum(forecast, 0) + 1) ** self.power
         return ops.mean(ops.square(actual - forecast) / divisor, axis=-1) / self.unit
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"unit": self.unit, "power": self.power}
-
 
 @serializable
-class RelativeSquaredLoss(keras.losses.Loss):
+class RelativeSquaredLoss(Loss):
     """DMVST-Net's loss: `(e / mean) ** 2 + (e / actual) ** 2`, so its γ is the squared mean label.
 
     Args:
@@ -63,6 +59,3 @@ class RelativeSquaredLoss(keras.losses.Loss):
         return ops.mean(
             ops.where(actual >= self.min_label, weight * ops.square(actual - forecast), 0), axis=-1
         )
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"mean": self.mean, "min_label": self.min_label}

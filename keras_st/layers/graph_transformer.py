@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from keras_st.layers.base import serializable
-from keras_st.layers.route_graph import take_nodes
+from keras_st.layers.sequences import pick
 
 CLOSED = -1e4
 
@@ -60,7 +60,7 @@ class GraphTransformer(keras.layers.Layer):
         relation = np.repeat(np.arange(len(self.relations)), self.relations)
         member = np.arange(count)[:, None] // self.heads == relation
         member = ops.convert_to_tensor(member, self.compute_dtype)
-        around = ops.reshape(take_nodes(nodes, neighbours), (-1, len(relation), features))
+        around = ops.reshape(pick(nodes, neighbours), (-1, len(relation), features))
         present = ops.cast(ops.reshape(neighbours, (-1, len(relation))) >= 0, self.compute_dtype)
 
         key = self.key / math.sqrt(self.key_dim)

@@ -7,7 +7,8 @@ from keras import ops
 
 from keras_st.errors import check_choice
 from keras_st.layers.base import serializable
-from keras_st.layers.visit_steps import NEVER, pick, positions
+from keras_st.layers.sequences import pick, positions
+from keras_st.layers.visit_steps import NEVER
 
 
 @serializable

@@ -6,7 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_st.data.routes.usual import ALL_DAY, HOURS, hour_of, shrunk
+from keras_st.data.clock import HOUR_SLOTS, hour_slot
+from keras_st.data.routes.usual import ALL_DAY, shrunk
 from keras_st.layers.base import Table, serializable
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class UsualTimes(keras.layers.Layer):
         super().__init__(**kwargs)
         self.seconds, self.pace = seconds, pace
         self.prior, self.metres, self.rows = Table((links,)), Table((links,)), Table((links,), "int32")
-        self.tally = Table((rows * (HOURS + 1), 2))
+        self.tally = Table((rows * (HOUR_SLOTS + 1), 2))
 
     @classmethod
     def of(cls, profile: "RouteProfile") -> Self:
@@ -42,8 +43,8 @@ class UsualTimes(keras.layers.Layer):
         return layer
 
     def call(self, links: Any, minutes: Any, own: Any = None) -> tuple[Any, Any, Any]:
-        hours = hour_of(ops.reshape(minutes, (ops.shape(links)[0], -1)))
-        first = self.rows(links) * (HOURS + 1)
+        hours = hour_slot(ops.reshape(minutes, (ops.shape(links)[0], -1)))
+        first = self.rows(links) * (HOUR_SLOTS + 1)
         sums = ops.concatenate([self.tally(first + ALL_DAY), self.tally(first + hours)], -1)
         total, count, hour_total, hour_count = ops.unstack(
             sums if own is None else ops.relu(sums - own), axis=-1

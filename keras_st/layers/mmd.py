@@ -7,13 +7,13 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_st.layers.base import serializable
+from keras_st.layers.base import Loss, serializable
 
 LEAST_BANDWIDTH = 1e-6
 
 
 @serializable
-class MMDLoss(keras.losses.Loss):
+class MMDLoss(Loss):
     """The unbiased multi-kernel estimate of MMD² between two batches, which may differ in length.
 
     Each sample is flattened. The kernel is `Σ exp(-‖x - y‖² / (c·b))` over the `scales` c, where b is
@@ -40,9 +40,6 @@ class MMDLoss(keras.losses.Loss):
         within = [distinct & side[:, None] & side for side in (ours, ~ours)]
         estimate = sum(_mean(kernel, pairs) for pairs in within) - 2 * _mean(kernel, ours[:, None] & ~ours)
         return ops.where(ops.any(within[0]) & ops.any(within[1]), estimate, 0)
-
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"scales": self.scales}
 
 
 @serializable

@@ -6,7 +6,8 @@ import keras
 from keras import ops
 
 from keras_st.layers.base import serializable
-from keras_st.layers.visit_steps import NEVER, log_km, pick
+from keras_st.layers.sequences import pick
+from keras_st.layers.visit_steps import NEVER, log_km
 
 if TYPE_CHECKING:
     from keras_st.tasks.next_place.profile import VisitProfile

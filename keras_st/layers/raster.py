@@ -13,6 +13,7 @@ from keras import ops
 
 from keras_st.errors import InputError, check_count
 from keras_st.layers.base import serializable
+from keras_st.layers.sequences import pick
 
 if TYPE_CHECKING:
     from keras_st.data.demand.layout import Layout
@@ -129,10 +130,7 @@ class PickRegions(keras.layers.Layer):
 
 
 def pick_regions(frames: Any, regions: Any) -> Any:
-    batch, length, count, width = ops.shape(frames)
-    rows = ops.reshape(ops.transpose(frames, (0, 2, 1, 3)), (-1, length, width))
-    picked = ops.take(rows, regions + count * ops.arange(batch, dtype="int32")[:, None], axis=0)
-    return ops.transpose(picked, (0, 2, 1, 3))
+    return ops.swapaxes(pick(ops.swapaxes(frames, 1, 2), regions), 1, 2)
 
 
 def _pad_regions(frames: Any) -> Any:

@@ -5,22 +5,14 @@ from typing import TYPE_CHECKING, Any, Self
 import keras
 from keras import ops
 
-from keras_st.data.routes.usual import hour_of
 from keras_st.layers.base import Table, serializable
-from keras_st.layers.route_graph import take_nodes
+from keras_st.layers.sequences import pick, shifted
 
 if TYPE_CHECKING:
     from keras_st.tasks.travel_time.profile import RouteProfile
 
 DRIVER_WINDOWS = (60, 24 * 60)
 MOST_LOG_FACTOR = 5.0
-
-
-def _shifted(values: Any, steps: int) -> Any:
-    """Along the route: the previous link's value for 1 and the next link's for -1, with zeros at the ends."""
-    padding = [(0, 0), (max(steps, 0), max(-steps, 0)), *[(0, 0)] * (len(values.shape) - 2)]
-    padded = ops.pad(values, padding)
-    return padded[:, :-steps] if steps > 0 else padded[:, -steps:]
 
 
 @serializable
@@ -41,7 +33,7 @@ class Reversed(keras.layers.Layer):
 
     def call(self, values: Any, links: Any) -> Any:
         used = ops.cast(links > 0, "int32")
-        return take_nodes(values, ops.sum(used, 1, keepdims=True) - ops.cumsum(used, axis=1))
+        return pick(values, ops.sum(used, 1, keepdims=True) - ops.cumsum(used, axis=1))
 
     def compute_output_shape(self, values_shape: Any, links_shape: Any) -> Any:
         return values_shape
@@ -64,8 +56,8 @@ class Turns(keras.layers.Layer):
 
     def call(self, links: Any) -> Any:
         targets, codes = ops.unstack(self.table(links), axis=2)
-        out = ops.max(ops.where(targets == _shifted(links, -1)[..., None], codes, 0), axis=-1)
-        return ops.stack([_shifted(out, 1), out], -1)
+        out = ops.max(ops.where(targets == shifted(links, -1)[..., None], codes, 0), axis=-1)
+        return ops.stack([shifted(out, 1), out], -1)
 
     def compute_output_spec(self, links: Any) -> Any:
         return keras.KerasTensor((*links.shape, 2), "int32")
@@ -96,7 +88,7 @@ class RouteShape(keras.layers.Layer):
         position = ops.concatenate([ops.log1p(around) / 2 - 1, ops.exp(-around / 2.4)], -1)
 
         east, north = ops.unstack(shapes[..., 4:], axis=-1)
-        next_east, next_north = ops.unstack(_shifted(shapes[..., 2:4], -1), axis=-1)
+        next_east, next_north = ops.unstack(shifted(shapes[..., 2:4], -1), axis=-1)
         goes_on = next_east**2 + next_north**2
         bend, left = goes_on - east * next_east - north * next_north, east * next_north - north * next_east
         turn = ops.stack([bend, left], -1)
@@ -111,7 +103,7 @@ class RouteShape(keras.layers.Layer):
         ]
         live = ops.matmul((usual / total)[:, None], traffic)
         whole = ops.concatenate([ops.stack(totals, -1), live], -1)
-        return position, ops.concatenate([_shifted(turn, 1), turn], -1), whole
+        return position, ops.concatenate([shifted(turn, 1), turn], -1), whole
 
     def compute_output_shape(self, usual_shape: Any, traffic_shape: Any) -> tuple[Any, ...]:
         return (*usual_shape, 4), (*usual_shape, 4), (usual_shape[0], 1, 4 + traffic_shape[-1])
@@ -141,14 +133,6 @@ class DriverPace(keras.layers.Layer):
 
     def compute_output_shape(self, links_shape: Any) -> tuple[Any, ...]:
         return links_shape[0], 1, 2 * len(DRIVER_WINDOWS)
-
-
-@serializable
-class HourOfWeek(keras.layers.Layer):
-    """Minutes `[B]` to `[B, 1]` codes: the hour, plus 24 at weekends."""
-
-    def call(self, minutes: Any) -> Any:
-        return hour_of(minutes)[:, None]
 
 
 @serializable

@@ -13,24 +13,6 @@ if TYPE_CHECKING:
 FAR = 2**20
 
 
-def take_nodes(nodes: Any, places: Any) -> Any:
-    """`nodes[B, K, ...]` at each example's own `places[B, ...]`. A place of -1 gives any node."""
-    batch, width = ops.shape(nodes)[:2]
-    offsets = ops.reshape(ops.arange(batch, dtype="int32") * width, (-1, *[1] * (len(places.shape) - 1)))
-    return ops.take(ops.reshape(nodes, (-1, *nodes.shape[2:])), ops.maximum(places, 0) + offsets, axis=0)
-
-
-@serializable
-class TakeNodes(keras.layers.Layer):
-    """`take_nodes` as a layer."""
-
-    def call(self, nodes: Any, places: Any) -> Any:
-        return take_nodes(nodes, places)
-
-    def compute_output_shape(self, nodes_shape: Any, places_shape: Any) -> tuple[Any, ...]:
-        return (*places_shape, *nodes_shape[2:])
-
-
 @serializable
 class Neighbourhood(keras.layers.Layer):
     """Lays the congestion-sensitive graph over a batch of routes.

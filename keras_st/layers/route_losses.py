@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING, Any, Self
 
-import keras
 from keras import ops
 
-from keras_st.layers.base import serializable
+from keras_st.layers.base import Loss, serializable
 
 if TYPE_CHECKING:
     from keras_st.tasks.travel_time.profile import RouteProfile
@@ -18,7 +17,7 @@ def route_error(actual: Any, predicted: Any) -> Any:
 
 
 @serializable
-class RouteLoss(keras.losses.Loss):
+class RouteLoss(Loss):
     """DuETA's loss: the mean Huber loss on links plus the relative error of the route.
 
     Args:
@@ -54,7 +53,3 @@ class RouteLoss(keras.losses.Loss):
         huber = ops.sum(inner * (errors - inner / 2), -1) / ops.sum(used, -1)
         route = route_error(actual, predicted * used)
         return self.link_weight * huber + route * (1 / ops.sum(actual, -1) + self.error_weight)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("unit", "delta", "link_weight", "error_weight")
-        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -7,7 +7,7 @@ from keras import ops
 
 from keras_st.errors import check_choice, check_count
 from keras_st.layers.base import serializable
-from keras_st.layers.visit_steps import shifted
+from keras_st.layers.sequences import shifted
 
 CELLS = {"gru": keras.layers.GRUCell, "lstm": keras.layers.LSTMCell, "rnn": keras.layers.SimpleRNNCell}
 

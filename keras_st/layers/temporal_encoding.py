@@ -8,7 +8,7 @@ from keras import ops
 
 from keras_st.data.clock import DAY_MINUTES
 from keras_st.layers.base import serializable
-from keras_st.layers.visit_steps import positions, shifted
+from keras_st.layers.sequences import positions, shifted
 
 
 @serializable

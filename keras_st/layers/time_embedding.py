@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_st.data.clock import DAY_MINUTES
+from keras_st.data.clock import DAY_MINUTES, HOLIDAY
 from keras_st.layers.base import serializable
-from keras_st.layers.calendar import HOLIDAY, day_kind
+from keras_st.layers.calendar import day_kind
 
 # Slots do not depend on the data's step, so the vectors carry over to a city with another.
 SLOT_MINUTES = 5

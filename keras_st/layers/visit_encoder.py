@@ -9,8 +9,9 @@ from keras import layers, ops
 from keras_st.errors import InputError, check_choice, check_count
 from keras_st.layers.base import serializable
 from keras_st.layers.place_softmax import choice_logits
+from keras_st.layers.sequences import pick, positions
 from keras_st.layers.temporal_encoding import TemporalEncoding, position_encoding, position_in_session
-from keras_st.layers.visit_steps import NEVER, pick, positions
+from keras_st.layers.visit_steps import NEVER
 
 # Radians a minute: periods from six hours to four days.
 DAILY_RHYTHMS = (2 * math.pi / 360, 2 * math.pi / (4 * 1440))

@@ -8,7 +8,8 @@ from keras import ops
 
 from keras_st.data.clock import DAY_MINUTES, weekday
 from keras_st.layers.base import serializable
-from keras_st.layers.visit_steps import log_km, opens_session, pick, positions, shifted
+from keras_st.layers.sequences import pick, positions, shifted
+from keras_st.layers.visit_steps import log_km, opens_session
 
 COUNTS = 18
 FEATURES = COUNTS + 6

@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Any
 import keras
 from keras import layers
 
+from keras_st.data.clock import HOUR_SLOTS
 from keras_st.errors import check_choice, check_count
 from keras_st.layers.base import Join, Table
+from keras_st.layers.calendar import HourSlots
 from keras_st.layers.historical_attention import EarlierSessions, HistoricalAttention, SlotSampling
 from keras_st.layers.place_softmax import PlaceSoftmax, PointerSoftmax
+from keras_st.layers.sequences import Pick
 from keras_st.layers.session_rnn import RecentRNN, SessionRNN
-from keras_st.layers.visit_steps import SLOTS, Forget, Pick, Sessions, WeekSlots
+from keras_st.layers.visit_steps import Forget, Sessions
 from keras_st.layers.visited_places import FeatureScores, VisitedPlaces
 
 if TYPE_CHECKING:
@@ -106,7 +109,7 @@ def pointer_network(
         return layers.Dropout(dropout)(values)
 
     recent = Pick(RECENT_VISITS)
-    slots = layers.Embedding(SLOTS, SLOT_DIM)(WeekSlots()(recent(inputs["minutes"], at)))
+    slots = layers.Embedding(HOUR_SLOTS, SLOT_DIM)(HourSlots()(recent(inputs["minutes"], at)))
     state = RecentRNN(units, cell)(drop(Join()([key(Forget(0.1)(recent(places, at))), slots])))
 
     history = {name: inputs[name] for name in ("places", "tags", "minutes", "at")}
@@ -143,9 +146,9 @@ def _published_network(
     dropout: float,
 ) -> Any:
     schema, at = profile.schema, inputs["at"]
-    sessions, slots = Sessions(schema.session_gap)(inputs["minutes"]), WeekSlots()(inputs["minutes"])
+    sessions, slots = Sessions(schema.session_gap)(inputs["minutes"]), HourSlots()(inputs["minutes"])
     places = layers.Embedding(len(schema.places) + 1, embedding_dim, name="place_table")(inputs["places"])
-    times = layers.Embedding(SLOTS, SLOT_DIM)(slots)
+    times = layers.Embedding(HOUR_SLOTS, SLOT_DIM)(slots)
     steps = layers.Dropout(dropout)(Join()([places, times]))
     state = Pick()(SessionRNN(units, cell, name="session")(steps, sessions), at)
 

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 import keras
 from keras import layers
 
-from keras_st.data.routes.usual import ALL_DAY, HOURS
+from keras_st.data.clock import HOUR_SLOTS
+from keras_st.data.routes.usual import ALL_DAY
 from keras_st.layers.base import Join, Table
-from keras_st.layers.calendar import Calendar
+from keras_st.layers.calendar import Calendar, HourSlots
 from keras_st.layers.link_features import PooledTraffic, SlotTraffic, UsualTimes
-from keras_st.layers.route_features import DriverPace, HourOfWeek, RouteShape, ToSeconds, Turns, Unpadded
-from keras_st.layers.route_graph import Neighbourhood, TakeNodes
+from keras_st.layers.route_features import DriverPace, RouteShape, ToSeconds, Turns, Unpadded
+from keras_st.layers.route_graph import Neighbourhood
 from keras_st.layers.route_losses import RouteLoss
+from keras_st.layers.sequences import Pick
 
 if TYPE_CHECKING:
     from keras_st.tasks.travel_time.profile import RouteProfile
@@ -48,17 +50,16 @@ class RouteFeatures:
 
     def on_route(self, nodes: Any) -> Any:
         """`[B, K, ...]` as `[B, L, ...]`, with zeros on padding."""
-        return self.unpadded(TakeNodes()(nodes, self.places))
+        return self.unpadded(Pick()(nodes, self.places))
 
     def unpadded(self, values: Any) -> Any:
         return Unpadded()(values, self.inputs["links"])
 
     def departure(self, units: int) -> list[Any]:
         """Embeddings `[B, 1, units]` of the hour and of any driver."""
-        found = [_embedding(HOURS, units, "hour")(HourOfWeek()(self.inputs["minute"]))]
+        found = [_embedding(HOUR_SLOTS, units, "hour")(HourSlots()(self.inputs["minute"][:, None]))]
         if (drivers := self.profile.schema.drivers) is not None:
-            driver = layers.Reshape((1,))(self.inputs["driver"])
-            found.append(_embedding(len(drivers) + 1, units, "driver_id")(driver))
+            found.append(_embedding(len(drivers) + 1, units, "driver_id")(self.inputs["driver"][:, None]))
         return found
 
     def route_links(self, units: int, route_aware: bool = True) -> Any:
@@ -68,8 +69,8 @@ class RouteFeatures:
         shapes = Table.of(profile.memory["shapes"])(links)
         position, angles, totals = RouteShape(**profile.typical)(usual, speed, shapes, live)
         turns = _embedding(len(profile.memory["turns"]) + 1, ID_UNITS, "turn_id")(Turns.of(profile)(links))
-        slots = SlotTraffic()(TakeNodes()(inputs["traffic"], self.places), speed)
-        own = [flattened(turns), *(TakeNodes()(nodes, self.places) for nodes in (*self.static, self.history))]
+        slots = SlotTraffic()(Pick()(inputs["traffic"], self.places), speed)
+        own = [flattened(turns), *(Pick()(nodes, self.places) for nodes in (*self.static, self.history))]
         own += [live, angles, flattened(slots), *[position] * route_aware]
 
         context = [layers.Reshape((1, -1))(Calendar(3)(inputs["minute"])), *[totals] * route_aware]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from keras_st import zoo
 from keras_st.errors import InputError, check_choice
 from keras_st.plots.canvas import ACCENT, FAINT, INK, axes, picture, plain
 
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from keras_st.tasks.evaluation import Evaluation
     from keras_st.tasks.predictor import Predictor
 
-USUAL_METRIC = {"demand": "rmse", "next_place": "mrr", "travel_time": "mae"}
 MOST_BARS = 200
 MOST_TICKS = 24
 
@@ -71,7 +71,7 @@ def metric_by(
 def scores_by(evaluation: "Evaluation", key: str, metric: str | None) -> tuple[pd.Series, str]:
     """One metric by `key`, and its name with its unit."""
     task = evaluation.predictor.card.task
-    metric = metric or USUAL_METRIC[task]
+    metric = metric or zoo.find_task(task).headline
     check_choice("metric", metric, evaluation.metrics)
     error = " (s)" if task == "travel_time" else " (trips)"
     units = {"rmse": error, "mae": error} | dict.fromkeys(("mape", "wape", "coverage"), " (%)")

@@ -66,15 +66,17 @@ class Job:
 
     @cached_property
     def profile(self) -> Any:
-        return self.settings.task.profile(self)
+        return self.settings.task.profile_type.of(self)
 
     def training(self) -> Batches:
-        return self.settings.task.batches(self, ~self.held_out, training=True)
+        return self.batches(~self.held_out, training=True)
 
     def validation(self) -> Batches | None:
-        if not self.held_out.any():
-            return None
-        return self.settings.task.batches(self, self.held_out, training=False) or None
+        return (self.batches(self.held_out) or None) if self.held_out.any() else None
+
+    def batches(self, chosen: np.ndarray, training: bool = False) -> Batches:
+        kind = self.settings.task.batches_type(self.settings.task_options)
+        return kind(self.profile, chosen, self.settings.recipe, training, self.run.seed)
 
     def build(self) -> "keras.Model":
         """The compiled network, with the previous predictor's weights if there is one."""

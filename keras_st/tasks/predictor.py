@@ -167,7 +167,7 @@ def from_description(description: str | bytes, estimator: Any = None) -> Predict
         raise InputError(
             f"It has format {version}; this version reads up to {FORMAT_VERSION}. Upgrade keras_st."
         )
-    predictor_type = zoo.resolve(zoo.TASKS[fields["task"]]).predictor_type
+    predictor_type = zoo.find_task(fields["task"]).predictor_type
     schema = predictor_type.schema_type.from_json(fields.pop("schema"))
     card = Card(**fields | {"period": tuple(map(pd.Timestamp, fields["period"]))})
     return predictor_type(card, schema, estimator)

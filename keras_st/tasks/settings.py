@@ -35,7 +35,7 @@ class Settings:
 
     @cached_property
     def task(self) -> Task:
-        return zoo.resolve(zoo.TASKS[self.row.task])()
+        return zoo.find_task(self.row.task)
 
     @cached_property
     def builder(self) -> Any:

@@ -1,14 +1,17 @@
 """What a task supplies so that one `fit`, `compare`, `save` and `export` serve them all."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+import keras_st
 from keras_st.data.clock import Moment, local_time
 from keras_st.errors import InputError
-from keras_st.training.batches import Batches
+from keras_st.tasks.batches import TargetBatches
+from keras_st.tasks.profile import Profile
 
 if TYPE_CHECKING:
     from keras_st.tasks.job import Job
@@ -26,6 +29,7 @@ class Task(ABC):
     Attributes:
         data_type: The class of its data.
         options_type: A dataclass of the options that shape its inputs, such as `history`.
+        profile_type: What builders may know of the training data.
         predictor_type: Its predictor.
         headline: The metric that `compare` measures skill by.
         naive: The model that `compare` measures skill against.
@@ -34,26 +38,24 @@ class Task(ABC):
 
     data_type: ClassVar[type]
     options_type: ClassVar[type]
+    profile_type: ClassVar[type[Profile]]
     predictor_type: ClassVar[type["Predictor"]]
     headline: ClassVar[str]
     naive: ClassVar[str]
     higher_is_better: ClassVar[bool] = False
+
+    @property
+    def reader(self) -> Callable[..., Any]:
+        """The function that reads its data."""
+        return getattr(keras_st, f"read_{self.data_type.__name__.lower()}")
 
     @abstractmethod
     def sample(self) -> Any:
         """Small synthetic data, to size a model that is built without any."""
 
     @abstractmethod
-    def profile(self, job: "Job") -> Any:
-        """What builders may know of the job's training data.
-
-        It has `inputs()`, the model's named Keras inputs; `schema`, which cuts those inputs from
-        data and has `to_json()`; and `memory`, arrays to keep for a later `update`.
-        """
-
-    @abstractmethod
-    def batches(self, job: "Job", targets: np.ndarray, *, training: bool) -> Batches:
-        """Batches for the units that `targets` marks; shuffled if `training`."""
+    def batches_type(self, options: Any) -> type[TargetBatches]:
+        """The kind of batches that a model with these options trains on."""
 
     @abstractmethod
     def loss(self, profile: Any) -> Any:

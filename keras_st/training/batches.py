@@ -64,3 +64,9 @@ def normalised(counted: np.ndarray) -> np.ndarray:
     """Weights in proportion to `counted` that average one."""
     weights = counted.astype(np.float32)
     return weights / (weights.mean() or np.float32(1))
+
+
+def rounded_up(sizes: Any, per_doubling: int = 2) -> Any:
+    """Sizes to pad to, such as 4, 6, 8, 12, 16, and then every 128th. Each new shape costs a backend time."""
+    unit = np.clip(2 ** np.ceil(np.log2(sizes)).astype(int) // (2 * per_doubling), 1, 128)
+    return -(-sizes // unit) * unit

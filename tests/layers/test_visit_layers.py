@@ -5,12 +5,14 @@ import pytest
 from scipy.special import softmax
 
 from keras_st.backend import keras
+from keras_st.layers.calendar import HourSlots
 from keras_st.layers.historical_attention import EarlierSessions, HistoricalAttention, SlotSampling
 from keras_st.layers.place_softmax import PlaceSoftmax
+from keras_st.layers.sequences import Pick
 from keras_st.layers.session_rnn import RecentRNN, SessionRNN
 from keras_st.layers.temporal_encoding import TemporalEncoding, position_in_session
 from keras_st.layers.visit_encoder import VisitEncoder
-from keras_st.layers.visit_steps import Forget, Gaps, Pick, Sessions, StopGradient, WeekSlots
+from keras_st.layers.visit_steps import Forget, Gaps, Sessions, StopGradient
 from keras_st.layers.visited_places import FeatureScores, VisitedPlaces
 from tests.layers.checks import assert_round_trips
 
@@ -92,7 +94,7 @@ def test_recurrent_layers_equal_keras_on_each_session(cell, stock):
 
 def test_the_clock_layers_on_a_hand_worked_week():
     minutes = MONDAY + np.array([[30, 100, 1439, 1441, 5 * 1440 + 61]], np.int32)
-    assert np.ravel(WeekSlots()(minutes)).tolist() == [0, 1, 23, 0, 25]
+    assert np.ravel(HourSlots()(minutes)).tolist() == [0, 1, 23, 0, 25]
     assert np.ravel(Sessions(70)(minutes)).tolist() == [1, 1, 2, 2, 3]
     assert np.ravel(position_in_session(Sessions(0)(minutes))).tolist() == [0, 1, 2, 0, 0]
     points = np.array([[[0, 0, 0], [2.5, 0, 0], [2.5, 0, 0], [2.5, 3.3, 4.4], [99, 0, 0]]], np.float32)
@@ -132,7 +134,7 @@ def test_the_encoder_is_causal_on_request_and_encodes_a_run_as_it_does_the_whole
         (lambda: Sessions(90), [MINUTES]),
         (lambda: Forget(0.5), [PLACES]),
         (Gaps, [MINUTES, POINTS]),
-        (WeekSlots, [MINUTES]),
+        (HourSlots, [MINUTES]),
         (StopGradient, [VECTORS]),
     ],
 )

@@ -63,7 +63,7 @@ def test_an_update_learns_new_places_and_users_and_keeps_the_old(predictor):
     news = strangers(newcomer=["new-home", "new-office"] * 6)
     updated = predictor.update(news, verbose=0)
     assert updated.predict(news)["place"][0] == "new-home"
-    assert updated.schema.users.ids.tolist() == [*predictor.schema.users.ids, "newcomer"]
+    assert updated.schema.users.values.tolist() == [*predictor.schema.users.values, "newcomer"]
     np.testing.assert_array_equal(updated.memory["places"][:-2], predictor.memory["places"])
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from keras_st.data.ids import Ids
 from keras_st.data.report import Report
-from keras_st.data.routes.ids import Ids
 from keras_st.data.routes.ragged import runs, spread
 from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads
 from keras_st.data.routes.routes import Routes

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from keras_st.data.clock import Duration, duration
+from keras_st.data.ids import Ids
 from keras_st.data.routes import links as link_table
 from keras_st.data.routes.assembly import assemble
 from keras_st.data.routes.roads import Roads
@@ -120,11 +121,11 @@ def _drivers(rows: pd.DataFrame, trips: pd.DataFrame) -> Any:
     if "driver" not in trips or "trip" not in rows:
         raise InputError("trips= needs a driver or vehicle column, and both tables a trip. Use columns=.")
     trips = trips.dropna().drop_duplicates().convert_dtypes()
-    ids = pd.Index(trips["trip"].astype("str"))
+    ids = trips["trip"]
     if not ids.is_unique:
         raise InputError(f"trips= gives several drivers for trips {some(ids[ids.duplicated()])}. Keep one.")
-    codes, wanted = pd.factorize(rows["trip"], use_na_sentinel=False)
-    found = ids.get_indexer(wanted.astype("str"))
-    if (found < 0).all():
-        raise InputError(f"trips= has none of the trips, such as {some(wanted, 3)}. Its own: {some(ids, 3)}.")
-    return trips["driver"].array.take(found[codes], allow_fill=True)
+    codes = Ids(ids).codes(rows["trip"])
+    if not codes.any():
+        wanted = some(rows["trip"].unique(), 3)
+        raise InputError(f"trips= has none of the trips, such as {wanted}. Its own: {some(ids, 3)}.")
+    return trips["driver"].array.take(codes - 1, allow_fill=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.earth import METRES_PER_DEGREE
-from keras_st.data.routes.ids import Ids
+from keras_st.data.ids import Ids
 from keras_st.data.routes.ragged import starts_of
 
 MAX_LINKS = 4_000_000

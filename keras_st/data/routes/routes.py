@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import Moment, from_minutes, local_time, to_minutes
+from keras_st.data.ids import Ids
 from keras_st.data.report import Report
-from keras_st.data.routes.ids import Ids
 from keras_st.data.routes.ragged import padded, runs, spans, starts_of
 from keras_st.data.routes.roads import Roads
 

@@ -6,17 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_st.data.clock import DAY_MINUTES, weekday
+from keras_st.data.clock import DAY_MINUTES, HOUR_SLOTS, hour_slot
 from keras_st.data.routes.routes import Paths, link_keys
 
-HOURS = 48
-ALL_DAY = HOURS
+ALL_DAY = HOUR_SLOTS
 HOUR_PRIOR = 5
-
-
-def hour_of(minutes: Any) -> Any:
-    """0 to 23 on working days and 24 to 47 at weekends, for arrays and tensors alike."""
-    return minutes % DAY_MINUTES // 60 + weekday(minutes) // 5 * 24
 
 
 def shrunk(prior: Any, total: Any, count: Any, hour_total: Any, hour_count: Any) -> tuple[Any, Any]:
@@ -32,7 +26,7 @@ class Usual:
     Attributes:
         prior: By link code, the seconds that its length takes at the pace of its class of road.
         rows: By link code, its row of `tally`; 0 if it was never driven.
-        tally: `[rows, HOURS + 1, 2]`: the total seconds and the count at each hour, then all day.
+        tally: `[rows, HOUR_SLOTS + 1, 2]`: the total seconds and the count at each hour, then all day.
     """
 
     prior: np.ndarray
@@ -42,7 +36,7 @@ class Usual:
     def at(self, links: np.ndarray, minutes: np.ndarray, own: Any = 0) -> tuple[np.ndarray, np.ndarray]:
         """`shrunk` for `links[B, K]` at `minutes[B]`, with `own[B, K, 4]` left out."""
         rows = self.rows[links]
-        sums = np.concatenate([self.tally[rows, ALL_DAY], self.tally[rows, hour_of(minutes)[:, None]]], -1)
+        sums = np.concatenate([self.tally[rows, ALL_DAY], self.tally[rows, hour_slot(minutes)[:, None]]], -1)
         return shrunk(self.prior[links], *np.moveaxis(np.maximum(sums - own, 0), -1, 0))
 
     def on_route(self, inputs: dict[str, np.ndarray]) -> tuple[np.ndarray, ...]:
@@ -65,10 +59,11 @@ def tallied(paths: Paths, rows: np.ndarray, tally: np.ndarray) -> tuple[np.ndarr
     rows = rows.copy()
     rows[fresh] = len(tally) + np.arange(len(fresh))
     tally = np.pad(tally, [(0, len(fresh)), (0, 0), (0, 0)])
-    cells = rows[paths.links].astype(np.int64) * HOURS + np.repeat(hour_of(paths.minute), paths.size)
+    cells = rows[paths.links].astype(np.int64) * HOUR_SLOTS + np.repeat(hour_slot(paths.minute), paths.size)
     for index, weights in enumerate([paths.seconds, None]):
-        tally[:, :HOURS, index] += np.bincount(cells, weights, len(tally) * HOURS).reshape(-1, HOURS)
-    tally[:, ALL_DAY] = tally[:, :HOURS].sum(1)
+        sums = np.bincount(cells, weights, len(tally) * HOUR_SLOTS)
+        tally[:, :HOUR_SLOTS, index] += sums.reshape(-1, HOUR_SLOTS)
+    tally[:, ALL_DAY] = tally[:, :HOUR_SLOTS].sum(1)
     return rows, tally
 
 
@@ -84,11 +79,14 @@ class OwnShare:
         self.parts = []
         for length in (block, min(block, 60)):
             sums = seconds.groupby(link_keys(paths.links, minutes // length), sort=False).agg(["sum", "size"])
-            self.parts.append((length, sums.index, np.r_[sums.to_numpy(), [[0, 0]]].astype(np.float32)))
+            # As one complex number, a total and its count move in one copy. The last is for keys not found.
+            pairs = np.append(sums["sum"] + 1j * sums["size"], 0).astype(np.complex64)
+            self.parts.append((length, sums.index, pairs))
 
     def __call__(self, links: np.ndarray, minutes: np.ndarray) -> np.ndarray:
+        """`[B, K, 4]` for `links[B, K]` at `minutes[B]`: the block's total and count, then the hour's."""
         found = [
-            sums.take(keys.get_indexer(link_keys(links, minutes[:, None] // length).ravel()), axis=0)
-            for length, keys, sums in self.parts
+            pairs[keys.get_indexer(link_keys(links, minutes[:, None] // length).ravel())]
+            for length, keys, pairs in self.parts
         ]
-        return np.concatenate(found, -1).reshape(*links.shape, 4)
+        return np.stack(found, -1).view(np.float32).reshape(*links.shape, 4)

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 import keras
 from keras import layers
 
+from keras_st.data.clock import HOUR_SLOTS
 from keras_st.errors import check_choice, check_count
 from keras_st.layers.base import Join, Table
-from keras_st.layers.calendar import Calendar
+from keras_st.layers.calendar import Calendar, HourSlots
 from keras_st.layers.place_softmax import PlaceSoftmax
+from keras_st.layers.sequences import Pick
 from keras_st.layers.session_rnn import SessionRNN
 from keras_st.layers.visit_encoder import VisitEncoder
-from keras_st.layers.visit_steps import SLOTS, Forget, Gaps, Pick, Sessions, WeekSlots
+from keras_st.layers.visit_steps import Forget, Gaps, Sessions
 from keras_st.models.deepmove import user_embedding
 
 if TYPE_CHECKING:
@@ -86,5 +88,5 @@ def _context(profile: "VisitProfile", inputs: dict[str, Any], context: str | Non
         points = Table.of(profile.points)(inputs["places"])
         return [layers.Embedding(Gaps.BINS, 16)(bins) for bins in Gaps()(minutes, points)]
     if context == "slot":
-        return [layers.Embedding(SLOTS, 16)(WeekSlots()(minutes))]
+        return [layers.Embedding(HOUR_SLOTS, 16)(HourSlots()(minutes))]
     return [Calendar(harmonics=1)(minutes)] if context else []

@@ -1,49 +1,39 @@
 """Training batches: runs of consecutive maps, which share their frames."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from keras_st.errors import InputError
+from keras_st.tasks.batches import TargetBatches
 from keras_st.tasks.demand.profile import DemandProfile
-from keras_st.training.batches import Arrays, Batch, Batches, filled, in_groups, normalised
-from keras_st.training.recipe import Recipe
+from keras_st.training.batches import Arrays, Batch, filled, in_groups, normalised
 
-# Small data still gets enough updates to learn from: its targets then come up several times an epoch.
-FEWEST_BATCHES = 40
 # On a large map a batch holds fewer examples, so that a capped epoch still makes many updates.
 MOST_BATCH_TARGETS = 10_000
-# Validation reads at most an epoch's targets divided by this.
-VALIDATION_CUT = 4
 
 
-@dataclass(eq=False)
-class DemandBatches(Batches):
+class DemandBatches(TargetBatches):
     """`targets[batch, run, region, channel]` and `weights[batch, run, region]` at the `chosen` steps."""
 
+    fewest_batches = 40
+    validation_share = 0.25
     profile: DemandProfile
-    chosen: np.ndarray
-    recipe: Recipe
-    training: bool = False
-    seed: int = 0
 
     def plan(self, rng: np.random.Generator) -> list[np.ndarray]:
         """The first step of each example's run, by batch."""
-        window, size, regions = self.profile.window, self._size, self._regions
-        most = max(self.recipe.epoch_targets // (window.run * regions), size)
+        window, regions = self.profile.window, self._regions
         # Where an example holds only some regions, it takes several to cover a run.
         repeats = max(len(self._teaching_regions) // regions, 1) if window.regions_per_example else 1
-        if not self.training:
-            firsts = self._tilings[0].repeat(repeats)
-            return in_groups(firsts[:: VALIDATION_CUT * len(firsts) // most + 1], size)
-        firsts = self._tilings[rng.integers(window.run)]
-        examples = max(len(firsts) * repeats, FEWEST_BATCHES * size)
-        return in_groups(np.resize(rng.permutation(firsts), min(examples, most)), size)
+        firsts = self._tilings[rng.integers(len(self._tilings))]
+        count = self.epoch_size(len(firsts) * repeats, window.run * regions)
+        if self.training:
+            return in_groups(np.resize(rng.permutation(firsts), count), self.size)
+        return in_groups(firsts[np.linspace(0, len(firsts), count, endpoint=False).astype(int)], self.size)
 
     def cut(self, examples: np.ndarray, rng: np.random.Generator) -> Batch:
-        demand, schema, window = self.profile.demand, self.profile.schema, self.profile.window
-        firsts, real = filled(examples, self._size)
+        demand, schema, window = self.profile.data, self.profile.schema, self.profile.window
+        firsts, real = filled(examples, self.size)
         steps = firsts[:, None] + np.arange(window.run)
         inputs = schema.complete(schema.cut(demand, steps))
         if self.training and window.hide:
@@ -64,13 +54,13 @@ class DemandBatches(Batches):
         return self.profile.window.regions_per_example or len(self.profile.mean)
 
     @property
-    def _size(self) -> int:
+    def size(self) -> int:
         fitting = MOST_BATCH_TARGETS // (self.profile.window.run * self._regions)
         return min(max(fitting, 1), self.recipe.batch_size)
 
     @cached_property
     def _is_target(self) -> np.ndarray:
-        demand = self.profile.demand
+        demand = self.profile.data
         return self.chosen & demand.observed & (np.arange(len(demand)) >= self.profile.window.history)
 
     @cached_property
@@ -90,7 +80,7 @@ class DemandBatches(Batches):
     def _teaching_regions(self) -> np.ndarray:
         """The regions with a training label of at least `min_label`."""
         least = self.profile.window.min_label
-        regions = np.flatnonzero(self.profile.demand.counts[self.profile.trained].max((0, 2)) >= least)
+        regions = np.flatnonzero(self.profile.data.counts[self.profile.trained].max((0, 2)) >= least)
         if not len(regions):
             raise InputError(f"No count reaches min_label={least}. Lower it, or use larger cells or steps.")
         return regions
@@ -107,9 +97,8 @@ class DemandBatches(Batches):
         """What to add to typical demand around each run so that no step's mean holds its own count."""
         profile, window = self.profile, self.profile.window
         steps = firsts[:, None] + np.arange(-window.history - 1, window.run + 1)
-        inside, slots = steps.clip(0, len(profile.demand) - 1), profile.slots(steps)
+        inside, slots = steps.clip(0, len(profile.data) - 1), profile.slots(steps)
         counted = profile.trained[inside] & (steps == inside) & (profile.seasons.steps[slots] > 0)
         return (
-            profile.seasons.means(slots, profile.demand.counts[inside], counted)
-            - profile.seasons.table[slots]
+            profile.seasons.means(slots, profile.data.counts[inside], counted) - profile.seasons.table[slots]
         )

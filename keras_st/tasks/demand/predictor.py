@@ -103,7 +103,7 @@ class DemandPredictor(Predictor):
 
     def calibrate(self, job: "Job") -> Any:
         """Errors up to a day ahead, on about as many targets as part of an epoch has."""
-        demand, horizon = job.profile.demand, min(self.layout.steps_per_day, 48)
+        demand, horizon = job.profile.data, min(self.layout.steps_per_day, 48)
         held_out = np.flatnonzero(job.held_out)
         maps = max(job.settings.recipe.epoch_targets // (4 * len(demand.regions)), horizon)
         spread = np.unique(np.linspace(0, len(held_out) - 1, min(maps // horizon, 32)).astype(int))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -13,11 +13,10 @@ from keras_st.data.demand.layout import Layout
 from keras_st.errors import InputError
 from keras_st.tasks.demand.schema import DemandSchema, Window, reorder_regions
 from keras_st.tasks.demand.seasons import DAY_KINDS, Seasons, slot_totals, week_slots
+from keras_st.tasks.profile import InputSpecs, Profile
 from keras_st.training.batches import Arrays
 
 if TYPE_CHECKING:
-    import keras
-
     from keras_st.tasks.job import Job
 
 HOLIDAY_YEARS_AHEAD = 20
@@ -25,32 +24,20 @@ FEWEST_TARGETS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class DemandProfile:
-    """Sizes and statistics of the training steps, each computed when first asked for.
-
-    Attributes:
-        schema: The regions and lags.
-        demand: The data given to `fit`.
-        trained: Which of its steps the statistics may use.
-        seed: For the statistics that sample.
-        previous: The predictor that is being updated, if any.
-    """
+class DemandProfile(Profile):
+    """The layout, the window, and statistics of the training steps."""
 
     schema: DemandSchema
-    demand: Demand
-    trained: np.ndarray
-    seed: int = 0
-    previous: Any = None
+    data: Demand
 
     @classmethod
     def of(cls, job: "Job") -> Self:
         demand, window = job.data, job.settings.task_options
         trained = demand.observed & ~job.held_out
-        if trained[window.history :].sum() < (
-            FEWEST_TARGETS if window.history > 1 and job.source is None else 1
-        ):
+        fewest = FEWEST_TARGETS if window.history > 1 and job.source is None else 1
+        if trained[window.history :].sum() < fewest:
             raise InputError(
-                f"{job.settings.name!r} reads {window.history} steps of history and needs {FEWEST_TARGETS} "
+                f"{job.settings.name!r} reads {window.history} steps of history and needs {fewest} "
                 f"more to train on, but the data has {trained.sum()} known steps outside validation. "
                 "Give a longer period or a shorter step."
             )
@@ -62,15 +49,10 @@ class DemandProfile:
             schema = DemandSchema(demand.layout, window, _weather_means(demand))
         return cls(schema, schema.align(demand), trained, job.run.seed, job.previous)
 
-    def inputs(self) -> dict[str, "keras.KerasTensor"]:
-        """New Keras inputs, as `DemandSchema` describes them."""
-        from keras_st.backend import keras
-
-        example = self.schema.complete(self.schema.cut(self.demand, np.zeros((1, 1), int)))
-        return {
-            name: keras.Input((None, *array.shape[2:]), dtype=array.dtype.name, name=name)
-            for name, array in example.items()
-        }
+    def input_specs(self) -> InputSpecs:
+        """As `DemandSchema` describes them."""
+        example = self.schema.complete(self.schema.cut(self.data, np.zeros((1, 1), int)))
+        return {name: ((None, *array.shape[2:]), array.dtype.name) for name, array in example.items()}
 
     @property
     def layout(self) -> Layout:
@@ -88,7 +70,7 @@ class DemandProfile:
     @cached_property
     def maximum(self) -> float:
         """The largest count, or 1 if that is more."""
-        return float(self.demand.counts.max((1, 2))[self.trained].max(initial=1))
+        return float(self.data.counts.max((1, 2))[self.trained].max(initial=1))
 
     @cached_property
     def holidays(self) -> list[int]:
@@ -96,7 +78,7 @@ class DemandProfile:
         if not self.layout.holidays:
             return []
         return holiday_days(
-            self.layout.holidays, self.demand.start.year, self.demand.end.year + HOLIDAY_YEARS_AHEAD
+            self.layout.holidays, self.data.start.year, self.data.end.year + HOLIDAY_YEARS_AHEAD
         )
 
     @cached_property
@@ -104,15 +86,15 @@ class DemandProfile:
         """Each reading's standard deviation; its mean is in the schema."""
         if self.previous:
             return self.previous.memory["weather_spread"].tolist()
-        return [] if self.demand.weather is None else self.demand.weather.std(ddof=0).tolist()
+        return [] if self.data.weather is None else self.data.weather.std(ddof=0).tolist()
 
     def slots(self, steps: np.ndarray) -> np.ndarray:
-        return week_slots(self.schema.minutes(self.demand, steps), self.layout.step_minutes, self.holidays)
+        return week_slots(self.schema.minutes(self.data, steps), self.layout.step_minutes, self.holidays)
 
     @cached_property
     def seasons(self) -> Seasons:
         """Typical demand. An update with only recent data adds to what the previous predictor had seen."""
-        demand, previous = self.demand, self.previous
+        demand, previous = self.data, self.previous
         remembered = previous and demand.start > previous.card.period[0]
         counted = self.trained & (demand.times >= previous.card.period[1]) if remembered else self.trained
         size = DAY_KINDS * self.layout.steps_per_day

@@ -10,6 +10,7 @@ import pandas as pd
 from keras_st.data.clock import from_minutes, to_minutes
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.layout import Layout
+from keras_st.data.ids import Ids
 from keras_st.errors import InputError, check_count, some, warn
 from keras_st.training.batches import Arrays
 
@@ -165,12 +166,12 @@ class DemandSchema:
 
 def reorder_regions(array: np.ndarray, given: Any, wanted: Any) -> np.ndarray:
     """`array[..., region, channel]` for the `wanted` ids; zero for those that are not `given`."""
-    found = pd.Index(given).astype(str).get_indexer(pd.Index(wanted).astype(str))
-    return array[..., found, :] * (found >= 0)[:, None]
+    codes = Ids(given).codes(wanted)
+    return array[..., codes - 1, :] * (codes > 0)[:, None]
 
 
 def _match_regions(counts: np.ndarray, given: pd.Series, fitted: pd.Series) -> np.ndarray:
-    new, absent = (a[~a.astype(str).isin(b.astype(str))] for a, b in ((given, fitted), (fitted, given)))
+    new, absent = (a[Ids(b).codes(a) == 0] for a, b in ((given, fitted), (fitted, given)))
     if len(absent) == len(fitted):
         raise InputError(
             f"None of the data's regions ({some(given)}) is among the fitted ones ({some(fitted)}). "

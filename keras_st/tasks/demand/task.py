@@ -24,6 +24,7 @@ BLOCK_STRIDE = 7
 class DemandTask(Task):
     data_type = Demand
     options_type = Window
+    profile_type = DemandProfile
     predictor_type = DemandPredictor
     headline = "rmse"
     naive = "ha"
@@ -33,11 +34,8 @@ class DemandTask(Task):
 
         return sample_demand(days=14, shape=(4, 4))
 
-    def profile(self, job: "Job") -> DemandProfile:
-        return DemandProfile.of(job)
-
-    def batches(self, job: "Job", targets: np.ndarray, *, training: bool) -> DemandBatches:
-        return DemandBatches(job.profile, targets, job.settings.recipe, training, job.run.seed)
+    def batches_type(self, options: Window) -> type[DemandBatches]:
+        return DemandBatches
 
     def loss(self, profile: DemandProfile) -> Any:
         from keras_st.layers.demand_losses import CountLoss

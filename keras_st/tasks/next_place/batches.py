@@ -1,44 +1,24 @@
 """Training batches: runs of targets that share their history, and CTLE's masked sessions."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from keras_st.data.clock import DAY_MINUTES
+from keras_st.tasks.batches import TargetBatches
 from keras_st.tasks.next_place.profile import VisitProfile
-from keras_st.tasks.next_place.windows import Windows, padded
-from keras_st.training.batches import Arrays, Batch, Batches, filled, in_groups, normalised
-from keras_st.training.recipe import Recipe
+from keras_st.tasks.next_place.windows import Windows
+from keras_st.training.batches import Arrays, Batch, filled, in_groups, normalised, rounded_up
 
-# Small data still gets enough updates to learn from: its targets then come up several times an epoch.
-FEWEST_BATCHES = 20
-VALIDATION_SHARE = 0.1
 PACKED_VISITS = 48
 
 
-@dataclass(eq=False)
-class VisitBatches(Batches):
-    """What both kinds of batch share: the size of an epoch, and the sampled softmax."""
+class VisitBatches(TargetBatches):
+    """What both kinds of batch share: the sampled softmax."""
 
+    fewest_batches = 20
     profile: VisitProfile
-    chosen: np.ndarray
-    recipe: Recipe
-    training: bool = False
-    seed: int = 0
-
-    def epoch_size(self, examples: int, targets: int) -> int:
-        """How many of `examples`, which hold `targets` in all, make an epoch."""
-        size = self.recipe.batch_size
-        most = max(int(self.recipe.epoch_targets * examples / max(targets, 1)), size)
-        if self.training:
-            return min(max(examples, FEWEST_BATCHES * size), most)
-        return min(examples, max(int(most * VALIDATION_SHARE), size))
-
-    def generator(self, rng: np.random.Generator) -> np.random.Generator:
-        """Validation draws alike in every epoch, so that its losses compare."""
-        return rng if self.training else np.random.default_rng(self.seed)
 
     def with_choices(
         self, inputs: Arrays, places: np.ndarray, rng: np.random.Generator
@@ -61,7 +41,7 @@ class VisitBatches(Batches):
 
     @property
     def most_targets(self) -> int:
-        return self.recipe.batch_size * self.profile.schema.history.stride
+        return self.size * self.profile.schema.history.stride
 
 
 class NextBatches(VisitBatches):
@@ -69,26 +49,25 @@ class NextBatches(VisitBatches):
 
     def plan(self, rng: np.random.Generator) -> list[tuple[np.ndarray, int]]:
         """Each batch's windows, which are of like length, and its spare padding."""
-        windows, rng = self._windows, self.generator(rng)
-        order = np.resize(rng.permutation(len(windows)), self.epoch_size(len(windows), self._is_target.sum()))
-        groups = in_groups(
-            order[np.argsort(padded(windows.lengths[order]), kind="stable")], self.recipe.batch_size
-        )
+        windows = self._windows
+        count = self.epoch_size(len(windows), self._is_target.sum() / len(windows)) if len(windows) else 0
+        order = np.resize(rng.permutation(len(windows)), count)
+        groups = in_groups(order[np.argsort(rounded_up(windows.lengths[order]), kind="stable")], self.size)
         # The first batch has a shape of its own, from which Keras learns that shapes vary.
         return [(groups[index], int(turn == 0)) for turn, index in enumerate(rng.permutation(len(groups)))]
 
     def cut(self, examples: tuple[np.ndarray, int], rng: np.random.Generator) -> Batch:
-        (numbers, real), spare = filled(examples[0], self.recipe.batch_size), examples[1]
+        (numbers, real), spare = filled(examples[0], self.size), examples[1]
         windows, sequences = self._windows[numbers], self.profile.sequences
-        length = max(int(padded(windows.lengths.max())), 4)
+        length = max(int(rounded_up(windows.lengths.max())), 4)
         run = min(self.profile.schema.history.stride, length)
         inputs, rows, inside = windows.cut(sequences, length + spare, run + spare)
-        inputs, targets = self.with_choices(inputs, sequences.place[rows], self.generator(rng))
+        inputs, targets = self.with_choices(inputs, sequences.place[rows], rng)
         return inputs, targets, normalised(inside & self._is_target[rows] & real[:, None])
 
     @cached_property
     def _is_target(self) -> np.ndarray:
-        return self.chosen & ~self.profile.visits.opens
+        return self.chosen & ~self.profile.data.opens
 
     @cached_property
     def _windows(self) -> Windows:
@@ -107,15 +86,15 @@ class MaskedBatches(VisitBatches):
 
     def plan(self, rng: np.random.Generator) -> list[np.ndarray]:
         """The visits in each row, by batch."""
-        rows, rng = np.flatnonzero(self.chosen), self.generator(rng)
+        rows = np.flatnonzero(self.chosen)
         sessions = self._sessions[rows]
         shuffled = rows[np.argsort(rng.permutation(sessions[-1] + 1)[sessions], kind="stable")]
-        count = self.epoch_size(-(-len(rows) // PACKED_VISITS), len(rows))
-        return in_groups(rng.permutation(np.resize(shuffled, (count, PACKED_VISITS))), self.recipe.batch_size)
+        count = self.epoch_size(-(-len(rows) // PACKED_VISITS), PACKED_VISITS)
+        return in_groups(rng.permutation(np.resize(shuffled, (count, PACKED_VISITS))), self.size)
 
     def cut(self, examples: np.ndarray, rng: np.random.Generator) -> Batch:
-        sequences, rng = self.profile.sequences, self.generator(rng)
-        rows, real = filled(examples, self.recipe.batch_size)
+        sequences = self.profile.sequences
+        rows, real = filled(examples, self.size)
         at = rng.random(rows.shape).argsort()[:, : self._hidden].astype(np.int32)
         hidden = np.take_along_axis(rows, at, axis=1)
         inputs = {
@@ -131,7 +110,7 @@ class MaskedBatches(VisitBatches):
 
     @property
     def most_targets(self) -> int:
-        return self.recipe.batch_size * self._hidden
+        return self.size * self._hidden
 
     @property
     def _hidden(self) -> int:

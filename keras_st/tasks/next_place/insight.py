@@ -62,7 +62,7 @@ def embed(predictor: NextPlacePredictor, visits: Visits, causal: bool) -> pd.Dat
 def embeddings(predictor: NextPlacePredictor) -> pd.DataFrame:
     encoder = encoder_of(predictor.model)
     table = encoder.table if encoder else _layer(predictor, "place_table", "'ctle'").embeddings
-    return pd.DataFrame(table.numpy()[1:], predictor.schema.places.ids.rename("place"))
+    return pd.DataFrame(table.numpy()[1:], predictor.schema.places.values.rename("place"))
 
 
 def _layer(predictor: NextPlacePredictor, name: str, instead: str) -> Any:

@@ -41,13 +41,13 @@ class NextPlacePredictor(Predictor):
         numbers, chances = np.empty((len(users), count), int), np.empty((len(users), count))
         for chosen, _, request in self.requests(data):
             reply = self.ask(request) if count <= SERVED_PLACES else self._reply(request, count)
-            numbers[chosen] = places.numbers(reply["places"][:, :count])
+            numbers[chosen] = places.codes(reply["places"][:, :count])
             chances[chosen] = reply["probabilities"][:, :count]
         return pd.DataFrame(
             {
                 "user": users.repeat(count),
                 "rank": np.tile(np.arange(1, count + 1), len(users)),
-                "place": places.ids.take(numbers.ravel() - 1),
+                "place": places.values.take(numbers.ravel() - 1),
                 "probability": chances.ravel(),
             }
         )
@@ -78,7 +78,7 @@ class NextPlacePredictor(Predictor):
             rank[at], first[at] = ranking.ranks(scores, actual - 1), scores.argmax(1)
             chance[at] = ranking.probabilities(scores).max(1)
         frame = data.frame[["time", "user", "place"]].take(rows).reset_index(drop=True)
-        ids = self.schema.places.ids
+        ids = self.schema.places.values
         predicted = (ids.array if (first >= 0).all() else pd.array(ids.tolist())).take(first, allow_fill=True)
         frame = frame.rename(columns={"place": "actual"}).assign(
             predicted=predicted, probability=chance, rank=rank
@@ -126,8 +126,8 @@ class NextPlacePredictor(Predictor):
         """The estimator's inputs for a request whose lengths are within `max_history`."""
         schema, places = self.schema, request["places"]
         inputs = {
-            "user": schema.users.numbers(request["user"]),
-            "places": schema.places.numbers(places),
+            "user": schema.users.codes(request["user"]),
+            "places": schema.places.codes(places),
             "tags": tags(places.ravel()).reshape(places.shape),
             "minutes": request["minutes"],
             "at": request["length"][:, None] - 1,
@@ -138,7 +138,7 @@ class NextPlacePredictor(Predictor):
         scores = self.estimator(self.inputs(request))[:, 0]
         columns = ranking.best(scores, count)
         return {
-            "places": self.schema.places.text.to_numpy()[columns],
+            "places": self.schema.places.names[columns + 1],
             "probabilities": np.take_along_axis(ranking.probabilities(scores), columns, 1),
         }
 

@@ -2,45 +2,35 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import to_minutes
 from keras_st.data.earth import EARTH_KM
+from keras_st.data.ids import Ids
 from keras_st.data.visits.sessions import BY_DAY, breaks, session_gap, session_opens
 from keras_st.data.visits.visits import Visits
 from keras_st.errors import InputError
-from keras_st.tasks.next_place.schema import History, Sequences, VisitSchema, Vocabulary
+from keras_st.tasks.next_place.schema import History, Sequences, VisitSchema
+from keras_st.tasks.profile import InputSpecs, Profile
 from keras_st.training.batches import Arrays
 
 if TYPE_CHECKING:
-    import keras
-
     from keras_st.tasks.job import Job
 
+ID_COLUMNS = {"users": "user", "places": "place", "categories": "category"}
 LONGEST_GAP = 72 * 60  # DeepMove's, in minutes.
 WORD2VEC_TOKENS = 3_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class VisitProfile:
-    """The vocabularies and the places' tables, whose row 0 is the unknown place.
-
-    Attributes:
-        schema: The ids and options.
-        visits: The data given to `fit`.
-        trained: Which of its visits are not held out.
-        seed: For the statistics that sample.
-        previous: The predictor that is being updated, if any.
-    """
+class VisitProfile(Profile):
+    """The ids and the places' tables, whose row 0 is the unknown place."""
 
     schema: VisitSchema
-    visits: Visits
-    trained: np.ndarray
-    seed: int = 0
-    previous: Any = None
+    data: Visits
 
     @classmethod
     def of(cls, job: "Job") -> Self:
@@ -50,51 +40,40 @@ class VisitProfile:
                 "There is no sequence to learn from: every visit outside validation is the first of its "
                 f"user or session. Check sessions= and the filters.\n{visits.report}"
             )
-        none = Vocabulary(pd.Index([], dtype="str"))
-        known = (
-            job.previous.schema
-            if job.previous
-            else VisitSchema(history, none, none, none, _gap(visits, history))
-        )
-        frame = visits.frame
-        schema = replace(
-            known,
-            history=history,
-            users=known.users.extended(frame["user"]),
-            places=known.places.extended(frame["place"]),
-            categories=known.categories.extended(frame["category"])
-            if "category" in frame
-            else known.categories,
-        )
-        return cls(schema, visits, ~job.held_out, job.run.seed, job.previous)
-
-    def inputs(self) -> dict[str, "keras.KerasTensor"]:
-        """New Keras inputs, as `VisitSchema` describes them; for pre-training, as `MaskedBatches` does."""
-        from keras_st.backend import keras
-
-        owner = {"sessions": (None,)} if self.schema.history.masked else {"user": (), "tags": (None,)}
-        shapes = owner | dict.fromkeys(("places", "minutes", "at", "choices", "offsets"), (None,))
-        return {
-            name: keras.Input(shape, dtype="float32" if name == "offsets" else "int32", name=name)
-            for name, shape in shapes.items()
+        previous, none = job.previous, Ids()
+        known = previous.schema if previous else VisitSchema(history, none, none, none, _gap(visits, history))
+        ids = {
+            name: getattr(known, name).extended(visits.frame[column].dropna().drop_duplicates().sort_values())
+            for name, column in ID_COLUMNS.items()
+            if column in visits.frame
         }
+        return cls(replace(known, history=history, **ids), visits, ~job.held_out, job.run.seed, previous)
+
+    def input_specs(self) -> InputSpecs:
+        """As `VisitSchema` describes them; for pre-training, as `MaskedBatches` does."""
+        codes = ((None,), "int32")
+        owner: InputSpecs = (
+            {"sessions": codes} if self.schema.history.masked else {"user": ((), "int32"), "tags": codes}
+        )
+        specs = dict.fromkeys(("places", "minutes", "at", "choices"), codes)
+        return {**owner, **specs, "offsets": ((None,), "float32")}
 
     @cached_property
     def sequences(self) -> Sequences:
-        return self.schema.encode(self.visits)
+        return self.schema.encode(self.data)
 
     @cached_property
     def opens(self) -> np.ndarray:
         """Which visits open a session, by the data's sessions or the model's rule."""
-        return session_opens(self.visits.opens, self.sequences.minute, self.schema.session_gap)
+        return session_opens(self.data.opens, self.sequences.minute, self.schema.session_gap)
 
     @cached_property
     def memory(self) -> Arrays:
         """Each place's median latitude and longitude, and category. An update keeps those it knew."""
-        frame, rows = self.visits.frame, range(len(self.schema.places) + 1)
+        frame, rows = self.data.frame, range(len(self.schema.places) + 1)
         facts = frame.reindex(columns=["lat", "lon"]).astype(float).groupby(self.sequences.place).median()
         if "category" in frame:
-            numbers = pd.Series(self.schema.categories.numbers(frame["category"]))
+            numbers = pd.Series(self.schema.categories.codes(frame["category"]))
             facts["category"] = numbers.where(numbers > 0).groupby(self.sequences.place).min()
         facts = facts.reindex(rows, columns=["lat", "lon", "category"])
         if self.previous:

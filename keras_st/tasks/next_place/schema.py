@@ -1,7 +1,6 @@
 """The ids and windows that turn visits into a model's inputs."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -9,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import to_minutes
+from keras_st.data.ids import Ids
 from keras_st.data.visits.visits import Visits
 from keras_st.errors import InputError, check_count
 from keras_st.training.batches import Arrays
 
 MAX_HISTORY = 10_000
-UNKNOWN = 0
 
 
 @dataclass(frozen=True)
@@ -50,33 +49,6 @@ class History:
     def stride(self) -> int:
         """The longest run, which leaves its first target half of the history."""
         return min(self.run, max(self.max_history // 2, 1))
-
-
-@dataclass(frozen=True, eq=False)
-class Vocabulary:
-    """The user's own ids, numbered from 1. They match by their text, so 7 and "7" are one id."""
-
-    ids: pd.Index
-
-    @cached_property
-    def text(self) -> pd.Index:
-        return pd.Index(self.ids.astype("str"), dtype=object)
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def numbers(self, ids: Any) -> np.ndarray:
-        """The number of each id, and `UNKNOWN` for those not in the vocabulary."""
-        codes, distinct = pd.factorize(ids.ravel() if isinstance(ids, np.ndarray) else ids)
-        found = self.text.get_indexer(np.asarray(distinct.astype(str), object)) + 1
-        return np.append(found, UNKNOWN).astype(np.int32)[codes].reshape(ids.shape)
-
-    def extended(self, ids: pd.Series) -> Self:
-        """This vocabulary, then those of `ids` that it lacks, in order."""
-        distinct = pd.Index(ids.dropna().unique()).sort_values()
-        new = distinct[self.numbers(distinct) == UNKNOWN]
-        joined = self.ids.append(new) if len(self) else new
-        return type(self)(joined.astype("str") if joined.dtype == object else joined)
 
 
 def tags(ids: Any) -> np.ndarray:
@@ -116,16 +88,16 @@ class VisitSchema:
     """
 
     history: History
-    users: Vocabulary
-    places: Vocabulary
-    categories: Vocabulary
+    users: Ids
+    places: Ids
+    categories: Ids
     session_gap: int
 
     def encode(self, visits: Visits) -> Sequences:
         frame, firsts, sizes = visits.frame, visits.bounds[:-1], np.diff(visits.bounds)
         return Sequences(
-            self.users.numbers(frame["user"].take(firsts)).repeat(sizes),
-            self.places.numbers(frame["place"]),
+            self.users.codes(frame["user"].take(firsts)).repeat(sizes),
+            self.places.codes(frame["place"]),
             tags(frame["place"]),
             to_minutes(visits.times),
             firsts.repeat(sizes),
@@ -138,12 +110,10 @@ class VisitSchema:
         return inputs | {"choices": choices, "offsets": np.zeros(shape, np.float32)}
 
     def to_json(self) -> dict[str, Any]:
-        ids = {name: getattr(self, name).ids.tolist() for name in ("users", "places", "categories")}
+        ids = {name: getattr(self, name).values.tolist() for name in ("users", "places", "categories")}
         return {"history": asdict(self.history), **ids, "session_gap": self.session_gap}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        users, places, categories = (
-            Vocabulary(pd.Index(fields[n])) for n in ("users", "places", "categories")
-        )
+        users, places, categories = (Ids(fields[n]) for n in ("users", "places", "categories"))
         return cls(History(**fields["history"]), users, places, categories, fields["session_gap"])

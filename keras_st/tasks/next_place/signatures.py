@@ -9,15 +9,13 @@ from keras_st.data.clock import to_minutes
 from keras_st.serving import checks
 from keras_st.serving.endpoint import Endpoint
 from keras_st.tasks.next_place.predictor import SERVED_PLACES, NextPlacePredictor
-from keras_st.tasks.next_place.schema import MAX_HISTORY, UNKNOWN
+from keras_st.tasks.next_place.schema import MAX_HISTORY
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE
 
 
 def endpoints(predictor: NextPlacePredictor) -> dict[str, Endpoint]:
     schema, model = predictor.schema, predictor.model
-    users, places = (
-        checks.Vocabulary(vocabulary.text, first=1) for vocabulary in (schema.users, schema.places)
-    )
+    users, places = (checks.Vocabulary(ids.names[1:], first=1) for ids in (schema.users, schema.places))
     total, most = len(schema.places), schema.history.max_history
 
     def rank(request: dict[str, Any]) -> dict[str, Any]:
@@ -32,8 +30,8 @@ def endpoints(predictor: NextPlacePredictor) -> dict[str, Endpoint]:
         latest = tf.minimum(length - kept + tf.range(tf.reduce_max(kept)), length - 1)
         ids, batch = tf.gather(request["places"], latest, batch_dims=1), tf.shape(length)[0]
         inputs = {
-            "user": users.find(request["user"], UNKNOWN),
-            "places": places.find(ids, UNKNOWN),
+            "user": users.find(request["user"], unknown=0),
+            "places": places.find(ids, unknown=0),
             "tags": tf.reshape(tf.unique(tf.reshape(ids, [-1])).idx + 1, tf.shape(ids)),
             "minutes": tf.gather(minutes, latest, batch_dims=1),
             "at": kept - 1,
@@ -58,7 +56,7 @@ def _example(predictor: NextPlacePredictor) -> dict[str, np.ndarray]:
     minutes = to_minutes([predictor.card.period[1].to_datetime64()]) - np.array([[120, 60, 0]], np.int32)
     return {
         "user": np.array(["new-user"]),
-        "places": np.resize(predictor.schema.places.text[:3], (1, 3)).astype(str),
+        "places": np.resize(predictor.schema.places.names[1:4], (1, 3)),
         "minutes": minutes,
         "length": np.array([3], np.int32),
     }

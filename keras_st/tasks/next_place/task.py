@@ -1,8 +1,6 @@
 """The next-place task."""
 
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from keras_st.data.visits.sample import sample_visits
 from keras_st.data.visits.visits import Visits
@@ -12,13 +10,11 @@ from keras_st.tasks.next_place.profile import VisitProfile
 from keras_st.tasks.next_place.schema import History
 from keras_st.tasks.task import Task
 
-if TYPE_CHECKING:
-    from keras_st.tasks.job import Job
-
 
 class NextPlaceTask(Task):
     data_type = Visits
     options_type = History
+    profile_type = VisitProfile
     predictor_type = NextPlacePredictor
     headline = "mrr"
     naive = "frequent"
@@ -27,12 +23,8 @@ class NextPlaceTask(Task):
     def sample(self) -> Visits:
         return sample_visits(users=20, days=14)
 
-    def profile(self, job: "Job") -> VisitProfile:
-        return VisitProfile.of(job)
-
-    def batches(self, job: "Job", targets: np.ndarray, *, training: bool) -> VisitBatches:
-        kind = MaskedBatches if job.settings.task_options.masked else NextBatches
-        return kind(job.profile, targets, job.settings.recipe, training, job.run.seed)
+    def batches_type(self, options: History) -> type[VisitBatches]:
+        return MaskedBatches if options.masked else NextBatches
 
     def loss(self, profile: VisitProfile) -> Any:
         from keras_st.layers.place_softmax import ChoiceLoss

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from keras_st.tasks.next_place.schema import History, Sequences
-from keras_st.training.batches import Arrays, in_groups
+from keras_st.training.batches import Arrays, in_groups, rounded_up
 
 # About how many numbers the largest array of a prediction batch may hold.
 BATCH_CELLS = 4_000_000
@@ -70,15 +70,9 @@ class Windows:
     def in_batches(self, places: int) -> Iterator[tuple[np.ndarray, int, int]]:
         """Windows of like size that fit in memory together, with the length and run to pad them to."""
         sizes, kinds = np.unique(
-            np.stack([padded(self.lengths), padded(self.runs)]), axis=1, return_inverse=True
+            np.stack([rounded_up(self.lengths), rounded_up(self.runs)]), axis=1, return_inverse=True
         )
         for kind, (length, run) in enumerate(sizes.T.tolist()):
             cells = run * places + length * max(run * FEATURES_PER_PAIR, length)
             for chosen in in_groups(np.flatnonzero(kinds == kind), max(BATCH_CELLS // cells, 1)):
                 yield chosen, length, run
-
-
-def padded(sizes: Any) -> Any:
-    """The next of 1, 2, 3, 4, 6, 8, 12, 16 and so on, then of every 128: few shapes, and little padding."""
-    unit = np.clip(2 ** np.ceil(np.log2(sizes)).astype(int) // 4, 1, 128)
-    return -(-sizes // unit) * unit

@@ -1,49 +1,65 @@
-"""Batches of trips, of like length so that little is padding."""
+"""Batches of trips with like numbers of links and of neighbours, so that little is padding."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from keras_st.data.routes.routes import LEAST_SECONDS, Paths
 from keras_st.errors import check_count
+from keras_st.tasks.batches import TargetBatches
 from keras_st.tasks.travel_time.graph import nearby
 from keras_st.tasks.travel_time.profile import RouteProfile
-from keras_st.training.batches import Arrays, Batch, Batches, filled, in_groups, normalised
-from keras_st.training.recipe import Recipe
+from keras_st.training.batches import Arrays, Batch, filled, in_groups, normalised, rounded_up
 
-POOL_BATCHES = 24
+POOL_BATCHES = 96
+BAND_BATCHES = 8
 LEAST_STEPS = 64
 SIZE_STEP = 16
-VALIDATION_SHARE = 0.1
+WIDTHS_PER_DOUBLING = 8
 GROUP_ROUTES = 256
 GROUP_LINKS = 16_384
 
 
-class TripBatches(Batches):
+class TripBatches(TargetBatches):
     """One example is a trip, and its targets are the seconds on each link: zero for padding.
 
     `epoch_targets` counts those links. On small data the batches shrink, to keep some steps in an epoch.
     """
 
-    def __init__(
-        self, profile: RouteProfile, targets: np.ndarray, recipe: Recipe, training: bool, seed: int
-    ) -> None:
-        self.profile, self.training, self.seed = profile, training, seed
-        self.trips = np.flatnonzero(targets & profile.routes.trips["whole"].to_numpy())
-        limit = recipe.epoch_targets * (1 if training else VALIDATION_SHARE)
-        self.count = min(len(self.trips), max(int(limit / profile.paths.size.mean()), 1))
-        fitting = self.count // (LEAST_STEPS if training else 2) // SIZE_STEP * SIZE_STEP
-        self.size = min(recipe.batch_size, max(fitting, SIZE_STEP))
+    profile: RouteProfile
+
+    @cached_property
+    def trips(self) -> np.ndarray:
+        return np.flatnonzero(self.chosen & self.profile.data.trips["whole"].to_numpy())
+
+    @cached_property
+    def count(self) -> int:
+        """The trips in an epoch."""
+        return min(len(self.trips), max(self.most_examples(self.profile.paths.size.mean()), 1))
+
+    @cached_property
+    def size(self) -> int:
+        fitting = self.count // (LEAST_STEPS if self.training else 2) // SIZE_STEP * SIZE_STEP
+        size = min(self.recipe.batch_size, max(fitting, SIZE_STEP))
         # The model searches all of a batch's links at once, by 32-bit keys.
-        check_count("batch_size", self.size, most=(2**31 - 1) // len(profile.memory["graph"]))
+        check_count("batch_size", size, most=(2**31 - 1) // len(self.profile.memory["graph"]))
+        return size
 
     def plan(self, rng: np.random.Generator) -> list[tuple[np.ndarray, int]]:
-        rng = rng if self.training else np.random.default_rng(0)
-        trips, sizes = rng.permutation(self.trips)[: self.count], self.profile.paths.size
+        trips, paths = rng.permutation(self.trips)[: self.count], self.profile.paths
+        nodes = np.zeros(len(paths), np.int32)
+        for rows, links in by_length(paths.take(trips)):
+            nodes[trips[rows]] = np.count_nonzero(nearby(self.profile.memory["graph"], links), axis=1)
+
+        def alike(rows: np.ndarray, sizes: np.ndarray, batches: int) -> list[np.ndarray]:
+            return in_groups(rows[np.argsort(sizes[rows], kind="stable")], batches * self.size)
+
         groups = [
             group
             for pool in in_groups(trips, POOL_BATCHES * self.size)
-            for group in in_groups(pool[np.argsort(sizes[pool], kind="stable")], self.size)
+            for band in alike(pool, nodes, BAND_BATCHES)
+            for group in alike(band, paths.size, 1)
         ]
         # Widths are even in the second batch and odd in the first, so that Keras sees them vary.
         return [(groups[at], index) for index, at in enumerate(rng.permutation(len(groups)))]
@@ -68,7 +84,9 @@ class TripBatches(Batches):
 
 
 def _widened(width: int, parity: int | None) -> int:
-    return width if parity is None else width + (width + parity) % 2
+    if parity is None:
+        return int(rounded_up(width, WIDTHS_PER_DOUBLING))
+    return width + (width + parity) % 2
 
 
 def with_nothing_left_out(inputs: Arrays) -> Arrays:

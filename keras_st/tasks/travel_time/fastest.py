@@ -8,11 +8,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
-from keras_st.data.clock import to_minutes
+from keras_st.data.clock import hour_slot, to_minutes
 from keras_st.data.routes.ragged import runs
 from keras_st.data.routes.roads import Roads, to_metres
 from keras_st.data.routes.routes import link_keys
-from keras_st.data.routes.usual import hour_of
 from keras_st.errors import InputError
 from keras_st.tasks.travel_time.requests import Requests
 
@@ -37,8 +36,8 @@ def routed(requests: Requests, roads: Roads, link_seconds: Callable[[int], np.nd
     )
     requests.refuse(asked & (junctions[:, 0] == junctions[:, 1]), "starts and ends at the same junction.")
     minutes = to_minutes(requests.departure)
-    for hour in np.unique(hour_of(minutes[rows])):
-        group = rows[hour_of(minutes[rows]) == hour]
+    for hour in np.unique(hour_slot(minutes[rows])):
+        group = rows[hour_slot(minutes[rows]) == hour]
         paths = router.paths(link_seconds(minutes[group[0]]), junctions[group])
         requests = requests.with_links(group, [roads.ids.names[path].tolist() for path in paths])
     requests.refuse(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from keras_st.data.clock import from_minutes, to_minutes
-from keras_st.data.routes.ids import Ids
+from keras_st.data.ids import Ids
 from keras_st.data.routes.ragged import padded, spans
 from keras_st.data.routes.routes import SLOT_MINUTES, STATISTICS, Paths, Routes, link_keys
 from keras_st.tasks.travel_time.schema import SLOTS, RouteSchema
@@ -53,8 +53,8 @@ class Feed:
         keys = link_keys(links.ravel()[cells], oldest)
         order = np.argsort(keys)  # Searches in order stay in the cache.
         keys, shifts = keys[order], (cells * SLOTS - oldest)[order]
-        first = np.searchsorted(self.keys, keys)
-        counts = np.searchsorted(self.keys, keys + SLOTS) - first
+        first, stop = np.searchsorted(self.keys, np.stack([keys, keys + SLOTS], 1)).T
+        counts = stop - first
         found = spans(first, counts)
         traffic = np.zeros((*links.shape, SLOTS, len(STATISTICS)), np.float32)
         # As opaque records, the five statistics move in one copy.

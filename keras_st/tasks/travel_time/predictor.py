@@ -19,7 +19,7 @@ from keras_st.tasks.travel_time.batches import by_length, with_nothing_left_out
 from keras_st.tasks.travel_time.fastest import routed
 from keras_st.tasks.travel_time.feed import Feed, recoded
 from keras_st.tasks.travel_time.graph import nearby
-from keras_st.tasks.travel_time.profile import usual_of
+from keras_st.tasks.travel_time.memory import usual_of
 from keras_st.tasks.travel_time.requests import read_requests
 from keras_st.tasks.travel_time.schema import RouteSchema
 from keras_st.training.batches import Arrays

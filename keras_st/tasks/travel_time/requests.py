@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import local_time
-from keras_st.data.routes.ids import Ids
+from keras_st.data.ids import Ids
 from keras_st.data.routes.reader import DRIVER, TRIP
 from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads
 from keras_st.data.routes.routes import Paths

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from keras_st.data.routes.ids import Ids
+from keras_st.data.ids import Ids
 from keras_st.errors import InputError, check_choice, check_count
 from keras_st.training.batches import Arrays
 

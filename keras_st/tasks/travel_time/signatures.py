@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from keras_st.data.clock import to_minutes
+from keras_st.data.clock import hour_slot, to_minutes
 from keras_st.data.routes.roads import MAX_ROUTE_LINKS
 from keras_st.data.routes.routes import STATISTICS
-from keras_st.data.routes.usual import ALL_DAY, hour_of, shrunk
+from keras_st.data.routes.usual import ALL_DAY, shrunk
 from keras_st.serving import checks
 from keras_st.serving.endpoint import Endpoint
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE
 from keras_st.tasks.travel_time.graph import nearby, unpacked
+from keras_st.tasks.travel_time.memory import usual_of
 from keras_st.tasks.travel_time.predictor import TravelTimePredictor
-from keras_st.tasks.travel_time.profile import usual_of
 from keras_st.tasks.travel_time.schema import SLOTS
 from keras_st.training.batches import Arrays
 
@@ -65,7 +65,7 @@ class _Signatures:
         }
 
     def usual(self, request: Request) -> Request:
-        hours = hour_of(_minute(request))
+        hours = hour_slot(_minute(request))
         tally = self.tables.arrays["tally"]
         rows = self.tables.arrays["rows"][1:]
         hourly = tf.transpose(tf.gather(tf.gather(tally, hours, axis=1), rows), [2, 1, 0])

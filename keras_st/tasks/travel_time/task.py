@@ -1,8 +1,6 @@
 """The travel-time task."""
 
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from keras_st.data.routes.routes import Routes
 from keras_st.tasks.task import Task
@@ -11,13 +9,11 @@ from keras_st.tasks.travel_time.predictor import TravelTimePredictor
 from keras_st.tasks.travel_time.profile import RouteProfile
 from keras_st.tasks.travel_time.schema import RouteOptions
 
-if TYPE_CHECKING:
-    from keras_st.tasks.job import Job
-
 
 class TravelTimeTask(Task):
     data_type = Routes
     options_type = RouteOptions
+    profile_type = RouteProfile
     predictor_type = TravelTimePredictor
     headline = "mae"
     naive = "avg"
@@ -27,11 +23,8 @@ class TravelTimeTask(Task):
 
         return sample_routes(days=4, trips_per_day=200, size=5)
 
-    def profile(self, job: "Job") -> RouteProfile:
-        return RouteProfile.of(job)
-
-    def batches(self, job: "Job", targets: np.ndarray, *, training: bool) -> TripBatches:
-        return TripBatches(job.profile, targets, job.settings.recipe, training, job.run.seed)
+    def batches_type(self, options: RouteOptions) -> type[TripBatches]:
+        return TripBatches
 
     def loss(self, profile: RouteProfile) -> Any:
         from keras_st.layers.route_losses import RouteLoss

@@ -41,7 +41,7 @@ class Arima(Estimator):
             check_count(f"order's {name}", value, least=0)
         check_count(f"With order={tuple(order)}, history", history, least=max(order[0], 1) + order[1])
         most = max(job.settings.recipe.epoch_targets // len(profile.mean), FEWEST_STEPS)
-        counts = profile.demand.counts[np.flatnonzero(profile.trained)[-most:]]
+        counts = profile.data.counts[np.flatnonzero(profile.trained)[-most:]]
         every_series = counts.reshape(len(counts), -1).T.astype(float)
         bar = tqdm(every_series, "arima fit", unit="series", disable=not job.run.verbose)
         weights = np.stack([lag_weights(series, order, history) for series in bar], axis=1)

@@ -74,7 +74,7 @@ class City:
         return self.profile.schema.complete(inputs), counts, occupied
 
     def minute_of_day(self, steps: np.ndarray) -> np.ndarray:
-        return self.profile.schema.minutes(self.profile.demand, steps) % DAY_MINUTES
+        return self.profile.schema.minutes(self.profile.data, steps) % DAY_MINUTES
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +162,7 @@ class JointJob(Job):
         profile, rng = self.profile, np.random.default_rng(self.run.seed)
         if self.source is None:
             check_days(self.data, "The data")
-            source = replace(profile.demand, observed=profile.trained)
+            source = replace(profile.data, observed=profile.trained)
         else:
             source = aligned_source(self)
         tiles = cut_tiles(latest(source), rng)
@@ -175,7 +175,7 @@ class JointJob(Job):
 
     @cached_property
     def target_tiles(self) -> list[Tile]:
-        return cut_tiles(self.profile.demand, np.random.default_rng(self.run.seed))
+        return cut_tiles(self.profile.data, np.random.default_rng(self.run.seed))
 
     def training(self) -> Batches:
         weight = self.options["target_weight"]

@@ -44,9 +44,7 @@ def latest_week(profile: DemandProfile) -> np.ndarray:
     """The last trained step at each time of week, or -1. Cities that end together share these times."""
     steps, layout = np.flatnonzero(profile.trained), profile.layout
     week = np.full(7 * layout.steps_per_day, -1)
-    np.maximum.at(
-        week, step_of_week(profile.schema.minutes(profile.demand, steps), layout.step_minutes), steps
-    )
+    np.maximum.at(week, step_of_week(profile.schema.minutes(profile.data, steps), layout.step_minutes), steps)
     return week
 
 
@@ -71,7 +69,7 @@ def _representations(model: keras.Model, profile: DemandProfile, steps: np.ndarr
         profile.schema,
     )
     parts = [
-        encoder(schema.complete(schema.cut(profile.demand, filled(part, MAPS_AT_ONCE)[0][:, None])))
+        encoder(schema.complete(schema.cut(profile.data, filled(part, MAPS_AT_ONCE)[0][:, None])))
         for part in in_groups(steps, MAPS_AT_ONCE)
     ]
     return np.concatenate(parts)[: len(steps), 0]

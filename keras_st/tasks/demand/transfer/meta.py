@@ -49,7 +49,7 @@ class TaskBatches(DemandBatches):
     """Each `INNER_STEPS` batches in a row come from one block of days, as a new city's would."""
 
     def plan(self, rng: np.random.Generator) -> list[np.ndarray]:
-        batches, size = super().plan(rng), self.recipe.batch_size
+        batches, size = super().plan(rng), self.size
         firsts, reach = np.unique(np.concatenate(batches)), TASK_DAYS * self.profile.layout.steps_per_day / 2
         middles = rng.choice(firsts, -(-len(batches) // INNER_STEPS))
         tasks = [rng.choice(firsts[abs(firsts - middle) <= reach], INNER_STEPS * size) for middle in middles]

@@ -5,12 +5,10 @@ from dataclasses import fields, replace
 from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 
 from keras_st.backend import keras
-from keras_st.data.demand.demand import Demand
-from keras_st.data.demand.layout import Layout
 from keras_st.layers.base import Table
+from keras_st.layers.region_embedding import RegionEmbedding
 from keras_st.tasks.demand.transfer.source import aligned_source
 from keras_st.tasks.job import Job
 from keras_st.tasks.network import Network
@@ -36,7 +34,7 @@ def train_on(job: Job) -> Network:
 
 def source_job(job: Job) -> Job:
     """The job that trains the same network on the source. It validates only in order to stop early."""
-    source = _of_another_size(aligned_source(job), job.data.layout)
+    source = aligned_source(job)
     held_out = job.settings.task.split(source, None if job.settings.recipe.patience else 0)
     return replace(job, data=source, held_out=held_out, source=None)
 
@@ -57,31 +55,19 @@ def recast(job: Job, kind: type[SpecialJob]) -> SpecialJob:
 def starting_from(pretrained: keras.Model, job: Job) -> Callable[[], keras.Model]:
     """Builds the job's network with what `pretrained` knows of any city.
 
-    Fitted tables, such as scales, are the target's own. A weight with an entry for each region, which
-    shows by its shape, starts from the source's mean entry: equal ids in two cities are not one place.
+    Fitted tables, such as scales, are the target's own. A `RegionEmbedding`, like any weight whose shape
+    follows the city's, starts from the source's mean entry: equal ids in two cities are not one place.
     """
 
     def build() -> keras.Model:
         model = job.build()
-        tables = {id(layer.values) for layer in model._flatten_layers() if isinstance(layer, Table)}
+        layers = model._flatten_layers()
+        tables = {id(layer.values) for layer in layers if isinstance(layer, Table)}
+        regional = {id(layer.embeddings) for layer in layers if isinstance(layer, RegionEmbedding)}
         for old, new in zip(pretrained.weights, model.weights, strict=True):
-            regional = tuple(np.flatnonzero(np.not_equal(old.shape, new.shape)))
-            if not regional and id(new) not in tables:
-                new.assign(old.numpy())
-            elif new.trainable:
-                new.assign(np.broadcast_to(old.numpy().mean(regional, keepdims=True), new.shape))
+            axes = (0,) if id(new) in regional else tuple(np.flatnonzero(np.not_equal(old.shape, new.shape)))
+            if new.trainable or not (axes or id(new) in tables):
+                new.assign(np.broadcast_to(old.numpy().mean(axes, keepdims=True), new.shape))
         return model
 
     return build
-
-
-def _of_another_size(source: Demand, target: Layout) -> Demand:
-    """`source`, with a row of empty regions more while a regional weight could have the target's shape."""
-    layout, regions = source.layout, source.regions
-    if len(regions) != len(target.regions) and np.prod(layout.shape) != np.prod(target.shape):
-        return source
-    edge = regions[regions["row"] == layout.shape[0] - 1]
-    regions = pd.concat([regions, edge.assign(row=layout.shape[0])], ignore_index=True)
-    layout = replace(layout, regions=regions.assign(id=regions.index), bounds=None)
-    counts = np.pad(source.counts, [(0, 0), (0, len(edge)), (0, 0)])
-    return _of_another_size(replace(source, counts=counts, layout=layout), target)
