@@ -58,10 +58,11 @@ MAPS: Preset = {
 }
 METAST: Preset = {"history": 8, "epochs": 10, "epoch_targets": 250_000, "learning_rate": 0.01}
 
-POINTER: Preset = {"epochs": 10, "epoch_targets": 200_000, "batch_size": 32, "learning_rate": 0.006}
+POINTER: Preset = {"epochs": 14, "epoch_targets": 200_000, "batch_size": 32, "learning_rate": 0.006}
 POINTER |= {"weight_decay": 0.05, "embedding_decay": 10.0, "refit": 0.2}
 DEEPMOVE_PAPER: Preset = (
-    {"generator": "sequential", "score": "tanh", "units": 256, "embedding_dim": 256}
+    {"generator": "sequential", "score": "tanh"}
+    | {"units": 256, "embedding_dim": 256, "dropout": 0.3}
     | {"max_history": 1024, "run": 512, "batch_size": 8, "epochs": 20, "patience": 2, "learning_rate": 0.001}
     | {"weight_decay": 0.01, "embedding_decay": None, "refit": 0.0}
 )

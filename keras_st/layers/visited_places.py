@@ -1,17 +1,15 @@
 """A user's recent places, with what the history says about each."""
 
-import math
 from typing import Any
 
 import keras
 from keras import ops
 
-from keras_st.data.clock import DAY_MINUTES, weekday
 from keras_st.layers.base import serializable
 from keras_st.layers.sequences import pick, positions, shifted
+from keras_st.layers.visit_counts import COUNTS, as_float, count_weights
 from keras_st.layers.visit_steps import log_km, opens_session
 
-COUNTS = 18
 FEATURES = COUNTS + 6
 SUMMARIES = COUNTS + 7
 
@@ -43,20 +41,20 @@ class VisitedPlaces(keras.layers.Layer):
         steps, now = positions(places), at[..., None]
         is_new, comes_again = _recurrences(inputs["tags"])
         seen = steps <= now
-        latest = _float(seen & (comes_again[:, None] > now) & (places > 0)[:, None])
-        recent = latest * _float(ops.sum(latest, -1, keepdims=True) - ops.cumsum(latest, -1) < self.count)
+        latest = as_float(seen & (comes_again[:, None] > now) & (places > 0)[:, None])
+        recent = latest * as_float(ops.sum(latest, -1, keepdims=True) - ops.cumsum(latest, -1) < self.count)
         # A run brings at most one new place a target, so these cover every target's own latest places.
-        visit = ops.argsort(-latest[:, -1] * _float(steps + 1), axis=1)[
+        visit = ops.argsort(-latest[:, -1] * as_float(steps + 1), axis=1)[
             :, : self.count + ops.shape(at)[1] - 1
         ]
         candidates = pick(places, visit) * ops.cast(pick(latest[:, -1], visit), "int32")
 
-        seen, opens = _float(seen), opens_session(minutes, self.session_gap)
-        hours = ops.maximum(_float(pick(minutes, at)[..., None] - minutes[:, None]) / 60, 0)
-        weights = _count_weights(inputs, seen, hours, opens)
-        stacked = ops.stack([*weights, latest * hours, latest * _float(now - steps), recent], axis=2)
+        seen, opens = as_float(seen), opens_session(minutes, self.session_gap)
+        hours = ops.maximum(as_float(pick(minutes, at)[..., None] - minutes[:, None]) / 60, 0)
+        weights = count_weights(inputs, seen, hours, opens)
+        stacked = ops.stack([*weights, latest * hours, latest * as_float(now - steps), recent], axis=2)
         batch, run, channels, length = ops.shape(stacked)
-        matches = _float(ops.equal(places[..., None], ops.where(candidates > 0, candidates, -1)[:, None]))
+        matches = as_float(ops.equal(places[..., None], ops.where(candidates > 0, candidates, -1)[:, None]))
         sums = ops.reshape(ops.reshape(stacked, (batch, -1, length)) @ matches, (batch, run, channels, -1))
         totals = ops.sum(stacked, -1)[..., :COUNTS]
 
@@ -66,17 +64,17 @@ class VisitedPlaces(keras.layers.Layer):
             sums[:, :, 0] / totals[..., :1],
             sums[:, :, 1] / (totals[..., 1:2] + 1),
             log_km(here[:, :, None], pick(points, visit)[:, None], 0.05) / 2,
-            _float(ops.equal(pick(categories, visit)[:, None], pick(categories, at)[..., None])),
+            as_float(ops.equal(pick(categories, visit)[:, None], pick(categories, at)[..., None])),
         ]
         features = ops.concatenate([ops.log1p(sums[:, :, :-1]), ops.stack(facts, axis=2)], axis=2)
 
-        before, novelty = ops.maximum(at - 1, 0), _float(is_new)[:, None] * seen
-        fading = 0.9 ** _float(ops.maximum(now - steps, 0))
+        before, novelty = ops.maximum(at - 1, 0), as_float(is_new)[:, None] * seen
+        fading = 0.9 ** as_float(ops.maximum(now - steps, 0))
         scalars = [
-            ops.log1p(_float(pick(minutes, at) - pick(minutes, before)) / 60),
+            ops.log1p(as_float(pick(minutes, at) - pick(minutes, before)) / 60),
             log_km(here, pick(points, before), 0.05) / 2,
-            ops.log1p(_float(at) - ops.max(seen * _float(opens)[:, None] * _float(steps), -1)),
-            _float(pick(is_new, at)),
+            ops.log1p(as_float(at) - ops.max(seen * as_float(opens)[:, None] * as_float(steps), -1)),
+            as_float(pick(is_new, at)),
             ops.sum(novelty * fading, -1) / ops.sum(seen * fading, -1),
             ops.sum(novelty, -1) / totals[..., 0],
             ops.log1p(ops.sum(latest, -1)) / 2,
@@ -131,10 +129,6 @@ class FeatureScores(keras.layers.Layer):
         return tuple(features_shape[:3])
 
 
-def _float(values: Any) -> Any:
-    return ops.cast(values, "float32")
-
-
 def _recurrences(tags: Any) -> tuple[Any, Any]:
     """Whether each visit is the first to its place, and the position of the next (past the end if none)."""
     order = ops.argsort(tags, axis=1)
@@ -142,49 +136,3 @@ def _recurrences(tags: Any) -> tuple[Any, Any]:
     first = ops.not_equal(grouped, shifted(grouped))
     following = ops.where(ops.roll(first, -1, 1), ops.shape(tags)[1], ops.roll(order, -1, 1))
     return pick(first, back), pick(following, back)
-
-
-def _count_weights(inputs: dict[str, Any], seen: Any, hours: Any, opens: Any) -> list[Any]:
-    """`[batch, run, visit]` each: how much every visit adds to each count."""
-    tags, minutes, at = inputs["tags"], inputs["minutes"], inputs["at"]
-    inside = 1 - _float(opens)
-
-    def came_after(values: Any, steps: int, current: Any = at) -> Any:
-        now = pick(values, current)[..., None]
-        return seen * _float(ops.equal(shifted(values, steps)[:, None], ops.where(now > 0, now, -1)))
-
-    day, week, month = (seen * ops.exp(-hours / (24 * days)) for days in (1, 7, 30))
-    follows = came_after(tags, 1) * inside[:, None]
-    # Whole minutes are exact as floats, so ties fall alike on every backend.
-    clock = _float(minutes % DAY_MINUTES)
-    ahead = clock[:, None] - pick(clock, at)[..., None]
-    ahead += DAY_MINUTES * _float(ahead < 0)
-    within = [seen * _float(ahead < 60 * limit) for limit in (2, 6, 14)]
-    dial = ops.stack([wave(clock * (2 * math.pi / DAY_MINUTES)) for wave in (ops.cos, ops.sin)], -1)
-    dial_before = ops.transpose(pick(dial, shifted(ops.zeros_like(tags) + positions(tags))), (0, 2, 1))
-    follows_this_hour = seen * inside[:, None] * ops.exp(4 * (pick(dial, at) @ dial_before - 1))
-    day_off = weekday(minutes) >= 5
-    like_today = _float(ops.equal(day_off[:, None], pick(day_off, at)[..., None]))
-    led_here = ops.equal(ops.roll(tags, -1, 1)[:, None], pick(tags, at)[..., None]) & (
-        positions(tags) < at[..., None]
-    )
-    return [
-        seen,
-        follows,
-        day,
-        week,
-        month,
-        follows * month,
-        follows * came_after(tags, 2, ops.maximum(at - 1, 0)),
-        follows * follows_this_hour,
-        came_after(tags, 2) + came_after(tags, 3),
-        _float(led_here),
-        came_after(inputs["categories"], 1) * inside[:, None],
-        follows_this_hour,
-        follows_this_hour * like_today * month,
-        seen * like_today,
-        within[0],
-        within[1] - within[0],
-        within[2] - within[1],
-        seen - within[2],
-    ]

@@ -1,6 +1,6 @@
 """CTLE: place embeddings that depend on context and time."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import keras
 from keras import layers
@@ -8,13 +8,10 @@ from keras import layers
 from keras_st.layers.place_softmax import ChoiceLoss
 from keras_st.layers.visit_encoder import MaskedPlaces, VisitEncoder
 from keras_st.layers.visit_steps import Sessions, StopGradient
-from keras_st.models.deepmove import pointer_network
+from keras_st.models.deepmove import DEFAULT_SIZES, pointer_network
 
 if TYPE_CHECKING:
     from keras_st.tasks.next_place.profile import VisitProfile
-
-HEAD: dict[str, Any] = {"candidates": 64, "score": "scaled", "cell": "gru", "dropout": 0.3}
-HEAD |= {"units": 32, "embedding_dim": 32, "user_dim": 16}
 
 
 def ctle(
@@ -61,7 +58,7 @@ def ctle(
         encoder.trainable = fine_tune
         sessions = Sessions(schema.session_gap)(inputs["minutes"])
         vectors = encoder(inputs["places"], inputs["minutes"], sessions, inputs["at"], causal=True)
-        return keras.Model(inputs, pointer_network(profile, inputs, vectors, **HEAD), name="ctle")
+        return keras.Model(inputs, pointer_network(profile, inputs, DEFAULT_SIZES, vectors), name="ctle")
 
     vectors, places = MaskedPlaces(encoder, name="masked")(inputs)
     # In the ablation the hour is still read out, but teaches the encoder nothing.

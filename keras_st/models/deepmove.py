@@ -1,6 +1,7 @@
 """DeepMove: a recurrent reading of the present, and attention over the user's past."""
 
-from typing import TYPE_CHECKING, Any
+import inspect
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import keras
 from keras import layers
@@ -25,6 +26,18 @@ RECENT_VISITS = 3
 SLOT_DIM = 16
 
 
+class Sizes(NamedTuple):
+    """The options of `deepmove` that all its networks share."""
+
+    score: str
+    cell: str
+    units: int
+    embedding_dim: int
+    user_dim: int
+    dropout: float
+    candidates: int
+
+
 def deepmove(
     profile: "VisitProfile",
     *,
@@ -35,7 +48,7 @@ def deepmove(
     units: int = 32,
     embedding_dim: int = 32,
     user_dim: int = 16,
-    dropout: float = 0.3,
+    dropout: float = 0.4,
     candidates: int = 64,
 ) -> keras.Model:
     """The attentional recurrent network of Feng et al. (WWW 2018).
@@ -74,29 +87,20 @@ def deepmove(
     check_count("embedding_dim", embedding_dim)
     check_count("user_dim", user_dim, least=0)
     check_count("candidates", candidates)
-    inputs = profile.inputs()
-    shared: dict[str, Any] = {"score": score, "cell": cell, "units": units, "embedding_dim": embedding_dim}
-    shared |= {"user_dim": user_dim, "dropout": dropout}
+    inputs, sizes = profile.inputs(), Sizes(score, cell, units, embedding_dim, user_dim, dropout, candidates)
     if generator == "pointer":
-        outputs = pointer_network(profile, inputs, candidates=candidates, **shared)
+        outputs = pointer_network(profile, inputs, sizes)
     else:
-        outputs = _published_network(profile, inputs, generator, sampling, **shared)
+        outputs = _published_network(profile, inputs, sizes, generator, sampling)
     return keras.Model(inputs, outputs, name="deepmove")
 
 
-def pointer_network(
-    profile: "VisitProfile",
-    inputs: Inputs,
-    *extra: Any,
-    candidates: int,
-    score: str,
-    cell: str,
-    units: int,
-    embedding_dim: int,
-    user_dim: int,
-    dropout: float,
-) -> Any:
+DEFAULT_SIZES = Sizes(*(inspect.signature(deepmove).parameters[name].default for name in Sizes._fields))
+
+
+def pointer_network(profile: "VisitProfile", inputs: Inputs, sizes: Sizes, *extra: Any) -> Any:
     """The default preset's log-probabilities. Any `extra[batch, run, feature]` joins its state."""
+    score, cell, units, embedding_dim, user_dim, dropout, candidates = sizes
     schema, places, at, choices = profile.schema, inputs["places"], inputs["at"], inputs["choices"][0]
     point, category = Table.of(profile.points), Table.of(profile.categories)
     own = layers.Embedding(len(schema.places) + 1, embedding_dim, name="place_table")
@@ -133,18 +137,9 @@ def pointer_network(
 
 
 def _published_network(
-    profile: "VisitProfile",
-    inputs: Inputs,
-    generator: str,
-    sampling: str | None,
-    *,
-    score: str,
-    cell: str,
-    units: int,
-    embedding_dim: int,
-    user_dim: int,
-    dropout: float,
+    profile: "VisitProfile", inputs: Inputs, sizes: Sizes, generator: str, sampling: str | None
 ) -> Any:
+    score, cell, units, embedding_dim, user_dim, dropout, _ = sizes
     schema, at = profile.schema, inputs["at"]
     sessions, slots = Sessions(schema.session_gap)(inputs["minutes"]), HourSlots()(inputs["minutes"])
     places = layers.Embedding(len(schema.places) + 1, embedding_dim, name="place_table")(inputs["places"])

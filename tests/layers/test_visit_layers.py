@@ -48,7 +48,11 @@ def test_visited_places_count_as_a_plain_loop_does():
         ):
             hours = (minutes[-1] - minutes[places == place]) / 60
             expected = [len(hours), (followers == place).sum(), np.exp(-hours / 24).sum(), hours.min()]
-            np.testing.assert_allclose(np.expm1(features[[0, 1, 2, 18]]), expected, rtol=1e-4, atol=1e-5)
+            waits = np.diff(minutes)[(places[1:] == place) & (np.diff(minutes) <= 400)] / 60
+            expected += [np.exp(-waits).sum(), (0.8 ** np.flatnonzero(places[::-1] == place)).sum()]
+            np.testing.assert_allclose(
+                np.expm1(features[[0, 1, 2, 28, 18, 5]]), expected, rtol=1e-4, atol=1e-5
+            )
 
 
 @pytest.mark.parametrize("sampling", ["average", "max"])

@@ -1,0 +1,74 @@
+"""The ways of counting a user's earlier visits, from which `VisitedPlaces` describes its candidates."""
+
+import math
+from typing import Any
+
+from keras import ops
+
+from keras_st.data.clock import DAY_MINUTES, weekday
+from keras_st.layers.sequences import pick, positions, shifted
+
+COUNTS = 28
+
+
+def as_float(values: Any) -> Any:
+    return ops.cast(values, "float32")
+
+
+def count_weights(inputs: dict[str, Any], seen: Any, hours: Any, opens: Any) -> list[Any]:
+    """`COUNTS` tensors `[batch, run, visit]`: how much every visit adds to each count.
+
+    Args:
+        inputs: Those of `VisitedPlaces`.
+        seen: 1 for the visits up to each position in `at`.
+        hours: How long before that position each was.
+        opens: `[batch, visit]`, whether each opens a session.
+    """
+    tags, minutes, at = inputs["tags"], inputs["minutes"], inputs["at"]
+
+    def came_after(values: Any, steps: int, current: Any = at) -> Any:
+        now = pick(values, current)[..., None]
+        return seen * as_float(ops.equal(shifted(values, steps)[:, None], ops.where(now > 0, now, -1)))
+
+    day, week, month = (seen * ops.exp(-hours / (24 * days)) for days in (1, 7, 30))
+    visits_ago = as_float(ops.maximum(at[..., None] - positions(tags), 0))
+    moved = seen * (1 - as_float(opens))[:, None]
+    follows = moved * came_after(tags, 1)
+    led_here = ops.equal(shifted(tags, -1)[:, None], pick(tags, at)[..., None]) & (visits_ago > 0)
+    # The wait before a visit tells a stop on the way from a place that the user sets out for.
+    wait = ops.relu(as_float(minutes - shifted(minutes)))[:, None] / 60
+    follows_this_hour = moved * _began_at_this_hour(minutes, at)
+    day_off = weekday(minutes) >= 5
+    like_today = as_float(ops.equal(day_off[:, None], pick(day_off, at)[..., None]))
+
+    recency = [day, week, month, seen * 0.8**visits_ago, seen * 0.97**visits_ago]
+    transitions = [
+        *(follows * weight for weight in (week, month, like_today, follows_this_hour)),
+        follows * came_after(tags, 2, at - 1),
+        came_after(tags, 2) + came_after(tags, 3),
+        as_float(led_here),
+        moved * came_after(inputs["categories"], 1),
+    ]
+    waits = [
+        *(follows * weight for weight in (ops.exp(-wait), ops.exp(-wait / 4), ops.log1p(wait))),
+        *(moved * weight for weight in (ops.exp(-wait), ops.exp(-wait * 4), ops.log1p(wait))),
+    ]
+    routine = [follows_this_hour, follows_this_hour * like_today * month, seen * like_today]
+    return [seen, follows, *recency, *transitions, *waits, *routine, *_later_in_the_day(minutes, at, seen)]
+
+
+def _began_at_this_hour(minutes: Any, at: Any) -> Any:
+    """Near 1 where the visit before each was at the current time of day, and falling away from it."""
+    turn = as_float(minutes % DAY_MINUTES) * (2 * math.pi / DAY_MINUTES)
+    dial = ops.stack([ops.cos(turn), ops.sin(turn)], -1)
+    return ops.exp(4 * (pick(dial, at) @ ops.swapaxes(shifted(dial), 1, 2) - 1))
+
+
+def _later_in_the_day(minutes: Any, at: Any, seen: Any) -> list[Any]:
+    """The visits whose time of day is up to 2, 6, 14 and 24 hours after the current one."""
+    # Whole minutes are exact as floats, so ties fall alike on every backend.
+    clock = as_float(minutes % DAY_MINUTES)
+    ahead = clock[:, None] - pick(clock, at)[..., None]
+    ahead += DAY_MINUTES * as_float(ahead < 0)
+    within = [seen * as_float(ahead < 60 * limit) for limit in (2, 6, 14)]
+    return [within[0], within[1] - within[0], within[2] - within[1], seen - within[2]]
