@@ -13,7 +13,7 @@ PLAIN_ADAM: Preset = {
     "refit": 0.0,
 }
 
-SEASONAL: Preset = {"history": 8, "days": 7, "spread": 1, "typical": True, "hide": 0.005}
+SEASONAL: Preset = {"history": 8, "days": 7, "spread": 1, "typical": True, "hide": 0.005, "skip_quiet": True}
 DMVST: Preset = SEASONAL | {"epochs": 15, "learning_rate": 0.004, "weight_decay": 0.3, "refit": 0.2}
 DMVST |= {"xla": "auto"}
 # DMVST-Net's comparison gives every model its context and its loss.
@@ -22,6 +22,7 @@ DMVST_CONTEXT: Preset = {
     "lead": 3,
     "typical": False,
     "hide": 0.0,
+    "skip_quiet": False,
     "loss": "relative",
     "min_label": 10,
 }

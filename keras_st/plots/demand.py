@@ -105,19 +105,22 @@ def similar_regions(
 ) -> "Axes":
     """How near each region is to one, by default the busiest, in DMVST-Net's semantic embedding.
 
-    That region is starred, and the `top` nearest are numbered.
+    That region is starred, and the `top` nearest are numbered. Quiet regions of a large map are blank.
     """
+    from keras_st.tasks.demand.busy import busy_network, learnt_ids
+
     check_count("top", top)
-    if "semantic" not in [layer.name for layer in predictor.model.layers]:
+    network = busy_network(predictor.model)
+    if "semantic" not in [layer.name for layer in network.layers]:
         raise InputError(
             f"This {predictor.card.name!r} has no semantic view. Fit 'dmvst' with semantic=True."
         )
-    vectors = predictor.model.get_layer("semantic").embeddings.numpy()
     totals = pd.Series(predictor.memory["totals"].sum((0, 2)), predictor.layout.regions["id"])
-    region = pick("region", region, totals)
+    vectors = pd.DataFrame(network.get_layer("semantic").embeddings.numpy(), learnt_ids(predictor))
+    region = pick("region", region, totals[vectors.index])
     row = totals.index.get_loc(region)
-    similarity = vectors @ vectors[row]
-    nearest = pd.Series(similarity).drop(row).nlargest(top).index
+    similarity = (vectors @ vectors.loc[region]).reindex(totals.index).to_numpy()
+    nearest = pd.Series(similarity).drop(row).dropna().nlargest(top).index
     marks = {row: "★"} | {other: str(rank) for rank, other in enumerate(nearest, 1)}
     title = f"Weeks like region {region}'s"
     return region_map(predictor.layout, similarity, title, "Cosine similarity", ax, marks=marks)

@@ -11,7 +11,7 @@ from keras_st.data.clock import from_minutes, to_minutes
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.layout import Layout
 from keras_st.data.ids import Ids
-from keras_st.errors import InputError, check_count, some, warn
+from keras_st.errors import InputError, check_choice, check_count, some, warn
 from keras_st.training.batches import Arrays
 
 MAX_HISTORY = 1_000
@@ -32,6 +32,7 @@ class Window:
         regions_per_example: Train each example on this many regions, not the whole map.
         min_label: Targets below this are left out of training. Scoring never leaves any out.
         hide: The share of steps hidden from the inputs in training, to teach the model gaps.
+        skip_quiet: On a large map that is mostly empty, train a network on the busy regions alone.
     """
 
     history: int = 8
@@ -44,11 +45,13 @@ class Window:
     regions_per_example: int | None = None
     min_label: float = 0
     hide: float = 0.0
+    skip_quiet: bool = False
 
     def __post_init__(self) -> None:
         for name in ("history", "lead", "days", "weeks", "spread"):
             check_count(name, getattr(self, name), least=0, most=MAX_HISTORY)
         check_count("run", self.run)
+        check_choice("skip_quiet", self.skip_quiet, (True, False))
 
 
 @dataclass(frozen=True, eq=False)

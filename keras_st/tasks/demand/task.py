@@ -48,11 +48,13 @@ class DemandTask(Task):
         return [keras.metrics.RootMeanSquaredError("rmse")]
 
     def train(self, job: "Job") -> Any:
-        if job.source is None:
-            return job.train()
-        from keras_st.tasks.demand.transfer import pretrain_then_tune
+        from keras_st.tasks.demand.busy import train_on_busy
+        from keras_st.tasks.demand.transfer.tuning import pretrain_then_tune
 
-        return pretrain_then_tune(job)
+        window = job.settings.task_options
+        if job.source is not None:
+            return pretrain_then_tune(job)
+        return train_on_busy(job) if window.skip_quiet and not window.regions_per_example else job.train()
 
     def split(self, data: Demand, validation: float | Moment | None) -> np.ndarray:
         """The last known steps or, by default with under a week of data, blocks spread through it."""
