@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from keras_st.tasks.job import Job
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_SIGNATURE = "serving_default"
 
 
@@ -163,10 +163,9 @@ class Predictor(ABC):
 def from_description(description: str | bytes, estimator: Any = None) -> Predictor:
     """The predictor that `describe` gave `description` of, around `estimator`."""
     fields = json.loads(description)
-    if (version := fields.pop("format_version")) > FORMAT_VERSION:
-        raise InputError(
-            f"It has format {version}; this version reads up to {FORMAT_VERSION}. Upgrade keras_st."
-        )
+    if (version := fields.pop("format_version")) != FORMAT_VERSION:
+        mend = "Upgrade keras_st" if version > FORMAT_VERSION else "Fit the model again"
+        raise InputError(f"It has format {version}; this version reads format {FORMAT_VERSION}. {mend}.")
     predictor_type = zoo.find_task(fields["task"]).predictor_type
     schema = predictor_type.schema_type.from_json(fields.pop("schema"))
     card = Card(**fields | {"period": tuple(map(pd.Timestamp, fields["period"]))})

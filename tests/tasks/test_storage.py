@@ -45,12 +45,14 @@ def test_a_damaged_file_is_refused_or_unharmed(saved, seed):
         assert "damaged" in str(error)
 
 
-def test_a_newer_format_asks_for_an_upgrade(saved):
-    def bump(members):
-        members["predictor.json"] = json.dumps(json.loads(members["predictor.json"]) | {"format_version": 99})
+@pytest.mark.parametrize(("version", "mend"), [(99, "Upgrade"), (1, "Fit the model again")])
+def test_another_format_is_refused_with_its_mend(saved, version, mend):
+    def change(members):
+        fields = json.loads(members["predictor.json"])
+        members["predictor.json"] = json.dumps(fields | {"format_version": version})
 
-    with pytest.raises(kst.InputError, match=r"format 99.*Upgrade"):
-        kst.load(rewritten(saved, bump))
+    with pytest.raises(kst.InputError, match=f"format {version}.*{mend}"):
+        kst.load(rewritten(saved, change))
 
 
 def test_a_pickled_array_is_not_loaded(saved, tmp_path):
