@@ -1,10 +1,10 @@
-"""One-step and day-ahead errors, and interval coverage, of demand models on the five real grids."""
+"""One-step and day-ahead errors, and interval coverage, of demand models on real data."""
 
 import argparse
 import time
 
 import pandas as pd
-from common import DEMAND_SETS, demand_set
+from common import DEMAND_SETS, TRIP_SETS, demand_set
 
 import keras_st as kst
 
@@ -33,15 +33,15 @@ if __name__ == "__main__":
     parser.add_argument(
         "--models", nargs="+", default=["ha", "last", "yesterday", "lightgbm", "dmvst", "auto"]
     )
-    parser.add_argument("--sets", nargs="+", default=DEMAND_SETS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--sets", nargs="+", default=DEMAND_SETS, help=f"also: {', '.join(TRIP_SETS)}")
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--rehearse", action="store_true", help="score the days before the test days")
     arguments = parser.parse_args()
     runs = {}
     for name in arguments.sets:
         demand, since = demand_set(name, arguments.rehearse)
         for model in arguments.models:
-            for seed in arguments.seeds:
+            for seed in range(arguments.seeds):
                 runs[name, model, seed] = scores = measure(model, demand, since, seed)
                 print(name, model, seed, {key: round(value, 4) for key, value in scores.items()}, flush=True)
     print(pd.DataFrame(runs).T.groupby(level=[0, 1], sort=False).mean().round(3).to_string())

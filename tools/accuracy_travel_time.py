@@ -41,7 +41,7 @@ def measure(routes, validation, since, model, **options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", default=list(SPLITS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument(
         "--ablations", action="store_true", help="ablations and neural baselines, one epoch each"
     )
@@ -52,7 +52,7 @@ if __name__ == "__main__":
     for name in arguments.sets:
         data = road_set(name)
         for label in arguments.rows or rows:
-            for seed in arguments.seeds:
+            for seed in range(arguments.seeds):
                 runs[name, label, seed] = scores = pd.Series(
                     measure(*data, seed=seed, **rows[label]), dtype=float
                 )

@@ -10,11 +10,21 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import keras_st as kst
 
 PAPERS = ("dmvst", "stdaan", "deepmove", "ctle", "dueta")
 DEMAND_SETS = ("uber", "nyc_taxi", "nyc_bike", "dc_taxi", "dc_bike")
+UBER = "large_uber_nyc_2014-04_05.parquet"
+UBER_GRID = {"bounds": (-74.02, 40.68, -73.92, 40.82), "shape": (14, 10)}
+# The file, the reader's options, and the start of the last seven days.
+TRIP_SETS = {
+    "uber": (UBER, UBER_GRID, "2014-05-25"),
+    "uber_holidays": (UBER, UBER_GRID | {"holidays": "US"}, "2014-05-25"),
+    "uber_wide": (UBER, {}, "2014-05-25"),
+    "stations": ("large_capitalbikeshare_2021-01_02.parquet", {"regions": "stations"}, "2021-02-22"),
+}
 
 
 def data_folder():
@@ -37,10 +47,10 @@ def demand_set(name, rehearse=False):
     With `rehearse`, the test days are cut off and as many days before them are scored in their
     place. Settings are chosen on those.
     """
-    if name == "uber":
-        trips = data_folder() / "trips/large_uber_nyc_2014-04_05.parquet"
-        demand = kst.read_demand(trips, step="30min", bounds=(-74.02, 40.68, -73.92, 40.82), shape=(14, 10))
-        test, rehearsal = "2014-05-25", "2014-05-18"
+    if name in TRIP_SETS:
+        file, options, test = TRIP_SETS[name]
+        demand = kst.read_demand(data_folder() / "trips" / file, **options)
+        rehearsal = pd.Timestamp(test) - pd.Timedelta(days=7)
     else:
         demand, test, rehearsal = jonas(name), "2016-01-12", "2016-01-02"
     return (demand.until(test), rehearsal) if rehearse else (demand, test)

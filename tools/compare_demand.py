@@ -23,13 +23,14 @@ EPOCH_SECONDS = {
     "metast": 2.5,
     "stdaan": 5.0,
 }
+PATIENCE = 10
 FULL = ("dmvst", "auto")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help="only these")
-    parser.add_argument("--budget", type=float, default=40, help="CPU-seconds for each neural baseline")
+    parser.add_argument("--budget", type=float, default=180, help="most CPU-seconds for each neural baseline")
     parser.add_argument("--full", action="store_true", help="add dmvst and auto, with their own recipes")
     arguments = parser.parse_args()
     demand, since = demand_set("uber")
@@ -37,9 +38,9 @@ def main():
     # Loads Keras, so that no row pays for it.
     kst.build("mlp")
     for name in arguments.models or (*CLASSICAL, *EPOCH_SECONDS, *(FULL if arguments.full else ())):
-        options = (
-            {"epochs": max(round(arguments.budget / EPOCH_SECONDS[name]), 1)} if name in EPOCH_SECONDS else {}
-        )
+        options = {}
+        if name in EPOCH_SECONDS:
+            options = {"epochs": max(round(arguments.budget / EPOCH_SECONDS[name]), 1), "patience": PATIENCE}
         start = time.process_time()
         row = kst.compare([name], demand, since, verbose=0, **options).loc[name]
         scores = row.get("error") or "{rmse:.3f} | {mae:.3f} | {mape:.1f} | {skill:.1%}".format(**row)
