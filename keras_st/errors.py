@@ -1,10 +1,11 @@
 """The error and the warning that users see, and the checks that raise them."""
 
+import math
 import warnings
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from importlib import import_module
-from numbers import Integral
+from numbers import Integral, Real
 from types import ModuleType
 
 
@@ -36,6 +37,27 @@ def check_count(name: str, value: object, least: int = 1, most: int | None = Non
     if not (whole and least <= int(str(value)) <= (most or float("inf"))):
         span = f"from {least} to {most:,}" if most else f"of at least {least}"
         raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
+
+
+def check_counts(**values: object) -> None:
+    """Refuse any of these sizes that is not a whole number from 1 up."""
+    for name, value in values.items():
+        check_count(name, value)
+
+
+def check_widths(name: str, widths: object, least: int = 0) -> None:
+    """Refuse anything but a list of at least `least` layer widths."""
+    if not isinstance(widths, list | tuple) or len(widths) < least:
+        raise InputError(f"{name} must list the width of each layer, such as (8, 8), not {widths!r}.")
+    for width in widths:
+        check_count(f"Each of {name}", width)
+
+
+def check_number(name: str, value: object, most: float = math.inf) -> None:
+    """Refuse anything but a finite number from 0 to `most`."""
+    if not (isinstance(value, Real) and math.isfinite(value) and 0 <= float(value) <= most):
+        span = f"from 0 to {most:g}" if math.isfinite(most) else "from 0 up"
+        raise InputError(f"{name} must be a number {span}, not {value!r}.")
 
 
 def some(values: Iterable[object], limit: int = 5) -> str:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Options = Mapping[str, Any]
+NETWORK = "tasks.network:Network"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Row:
     @property
     def is_network(self) -> bool:
         return not isinstance(self.builder, str) or self.builder.startswith("models.")
+
+    @property
+    def estimator(self) -> Any:
+        """The `Estimator` class that fits and restores it."""
+        return resolve(NETWORK if self.is_network else self.builder)
 
 
 TASKS = {

@@ -14,6 +14,7 @@ Moment = str | date | np.datetime64
 Duration = str | timedelta | np.timedelta64
 
 MINUTE = pd.Timedelta(minutes=1)
+DAY = pd.Timedelta(days=1)
 DAY_MINUTES = 1440
 HOUR_SLOTS = 48
 HOLIDAY = 7  # A kind of day, after Monday (0) to Sunday (6).

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+import pandas as pd
+
 
 @dataclass(frozen=True)
 class Report:
@@ -26,3 +29,15 @@ class Report:
     def __repr__(self) -> str:
         reasons = [f"  {count:,} dropped: {reason}" for reason, count in self.dropped.items() if count]
         return "\n".join([f"{self.read:,} rows read, {self.kept:,} kept", *reasons, *self.notes])
+
+
+@dataclass
+class Sieve:
+    """Rows on their way through a reader's checks, and how many each check has dropped."""
+
+    frame: pd.DataFrame
+    dropped: dict[str, int] = field(default_factory=dict)
+
+    def drop(self, reason: str, unwanted: np.ndarray) -> None:
+        if unwanted.any():
+            self.frame, self.dropped[reason] = self.frame[~unwanted], int(unwanted.sum())

@@ -10,6 +10,8 @@ from typing import Any, Self
 import keras
 import numpy as np
 
+MOST_DROPOUT = 0.95
+
 serializable = keras.saving.register_keras_serializable("keras_st")
 
 

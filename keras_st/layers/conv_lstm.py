@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_st.errors import InputError, check_count
+from keras_st.errors import check_count, check_widths
 from keras_st.layers.base import serializable
 
 
@@ -26,7 +26,7 @@ class ConvLSTMStack(keras.layers.Layer):
 
     def __init__(self, filters: Sequence[int], kernel_size: int = 3, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        check_widths("lstm_filters", filters)
+        check_widths("lstm_filters", filters, least=1)
         check_count("kernel_size", kernel_size)
         self.filters = tuple(filters)
         self.kernel_size = kernel_size
@@ -66,13 +66,6 @@ def lstm_step(gates: Any, memory: Any) -> tuple[Any, Any]:
     admitted = ops.sigmoid(admit) * ops.tanh(candidate)
     memory = admitted if memory is None else admitted + ops.sigmoid(keep) * memory
     return ops.sigmoid(emit) * ops.tanh(memory), memory
-
-
-def check_widths(name: str, widths: Any) -> None:
-    if not isinstance(widths, list | tuple) or not widths:
-        raise InputError(f"{name} must list the width of each layer, such as (8, 8), not {widths!r}.")
-    for width in widths:
-        check_count(f"Each of {name}", width)
 
 
 def _open_forget_gate(shape: Any, dtype: Any = None) -> Any:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from keras import ops
 
+from keras_st.errors import check_choice
 from keras_st.layers.base import Loss, serializable
 
 if TYPE_CHECKING:
@@ -59,3 +60,9 @@ class RelativeSquaredLoss(Loss):
         return ops.mean(
             ops.where(actual >= self.min_label, weight * ops.square(actual - forecast), 0), axis=-1
         )
+
+
+def demand_loss(name: str, profile: "DemandProfile") -> Loss:
+    """The loss that the option `loss` names, in the data's scale."""
+    check_choice("loss", name, ("count", "relative"))
+    return (CountLoss if name == "count" else RelativeSquaredLoss).of(profile)

@@ -7,13 +7,13 @@ import numpy as np
 from keras import ops
 
 from keras_st.data.clock import HOUR_SLOTS, hour_slot
+from keras_st.data.routes.routes import WINDOW_SLOTS
 from keras_st.data.routes.usual import ALL_DAY, shrunk
 from keras_st.layers.base import Table, serializable
 
 if TYPE_CHECKING:
     from keras_st.tasks.travel_time.profile import RouteProfile
 
-WINDOW_SLOTS = (3, 12)
 RATIOS = (0.2, 5.0)
 LEAST_SPEED = 1e-3
 

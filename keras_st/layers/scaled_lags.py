@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_st.layers.base import Table, serializable
-from keras_st.layers.demand_features import ToCounts, region_scale
+from keras_st.layers.demand_features import region_scale
 
 if TYPE_CHECKING:
     from keras_st.tasks.demand.profile import DemandProfile
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @serializable
 class ScaledLags(keras.layers.Layer):
-    """`profile.inputs()` to counts over a scale, `[batch, run, lag, region, channel]`, oldest lag first.
+    """`profile.inputs()` to counts over `region_scale`, `[batch, run, lag, region, channel]`.
 
     An unknown lag reads as the region's mean. So does a lag that reaches further back than the
     training data did, such as last week's after three days: no weight has learnt what it means.
@@ -34,18 +34,11 @@ class ScaledLags(keras.layers.Layer):
         self.built = True
 
     @classmethod
-    def of(cls, profile: "DemandProfile", scale: float | None = None) -> Self:
-        """Divides by `scale`, such as `profile.maximum`; by default, by about each region's mean."""
+    def of(cls, profile: "DemandProfile") -> Self:
         layer = cls(profile.mean.shape, (profile.schema.lags < profile.seasons.steps.sum()).tolist())
         layer.mean.values.assign(profile.mean)
-        layer.scale.values.assign(
-            region_scale(profile) if scale is None else np.full_like(profile.mean, scale)
-        )
+        layer.scale.values.assign(region_scale(profile))
         return layer
-
-    def to_counts(self, shares: Any) -> Any:
-        """The way back: scaled forecasts `[batch, run, region, channel]` to a model's output."""
-        return ToCounts.of(self.scale.values.numpy())(shares)
 
     def call(self, inputs: dict[str, Any]) -> Any:
         known = (inputs["observed"] * self.taught)[..., None, None]

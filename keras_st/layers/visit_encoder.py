@@ -6,13 +6,14 @@ from typing import Any
 import keras
 from keras import layers, ops
 
-from keras_st.errors import InputError, check_choice, check_count
-from keras_st.layers.base import serializable
+from keras_st.errors import InputError, check_choice, check_count, check_counts, check_number
+from keras_st.layers.base import MOST_DROPOUT, serializable
 from keras_st.layers.place_softmax import choice_logits
 from keras_st.layers.sequences import pick, positions
 from keras_st.layers.temporal_encoding import TemporalEncoding, position_encoding, position_in_session
 from keras_st.layers.visit_steps import NEVER
 
+ENCODINGS = ("daily", "temporal", "position")
 # Radians a minute: periods from six hours to four days.
 DAILY_RHYTHMS = (2 * math.pi / 360, 2 * math.pi / (4 * 1440))
 
@@ -68,9 +69,11 @@ class VisitEncoder(layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        check_choice("encoding", encoding, ("daily", "temporal", "position"))
-        for name, size in {"embedding_dim": width, "depth": depth, "heads": heads}.items():
-            check_count(name, size)
+        check_choice("encoding", encoding, ENCODINGS)
+        if reach is not None:
+            check_count("reach", reach)
+        check_counts(embedding_dim=width, depth=depth, heads=heads, feed_forward=feed_forward)
+        check_number("dropout", dropout, most=MOST_DROPOUT)
         if width % heads:
             raise InputError(f"embedding_dim={width} must be a multiple of heads={heads}.")
         self.width, self.reach = width, reach

@@ -7,8 +7,8 @@ import keras
 from keras import layers
 
 from keras_st.data.clock import HOUR_SLOTS
-from keras_st.errors import check_choice, check_count
-from keras_st.layers.base import Join, Table
+from keras_st.errors import check_choice, check_count, check_counts, check_number
+from keras_st.layers.base import MOST_DROPOUT, Join, Table
 from keras_st.layers.calendar import HourSlots
 from keras_st.layers.historical_attention import EarlierSessions, HistoricalAttention, SlotSampling
 from keras_st.layers.place_softmax import PlaceSoftmax, PointerSoftmax
@@ -84,9 +84,9 @@ def deepmove(
         candidates: For `"pointer"`: how many of the user's latest distinct places it can point at.
     """
     check_choice("generator", generator, ("pointer", "sequential", "embedding"))
-    check_count("embedding_dim", embedding_dim)
-    check_count("user_dim", user_dim, least=0)
-    check_count("candidates", candidates)
+    check_choice("sampling", sampling, ("average", "max", None))
+    check_counts(embedding_dim=embedding_dim, candidates=candidates)
+    check_number("dropout", dropout, most=MOST_DROPOUT)
     inputs, sizes = profile.inputs(), Sizes(score, cell, units, embedding_dim, user_dim, dropout, candidates)
     if generator == "pointer":
         outputs = pointer_network(profile, inputs, sizes)
@@ -147,7 +147,7 @@ def _published_network(
     steps = layers.Dropout(dropout)(Join()([places, times]))
     state = Pick()(SessionRNN(units, cell, name="session")(steps, sessions), at)
 
-    by_slot = generator == "embedding" and sampling not in (None, "none")
+    by_slot = generator == "embedding" and sampling is not None
     if generator == "sequential":
         history = SessionRNN(units, cell, name="history")(steps)
     else:
@@ -162,6 +162,7 @@ def _published_network(
 
 def user_embedding(profile: "VisitProfile", inputs: Inputs, size: int) -> list[Any]:
     """The user's embedding as `[batch, 1, size]`, or nothing."""
+    check_count("user_dim", size, least=0)
     if not size:
         return []
     ids = Forget(0.3)(keras.ops.expand_dims(inputs["user"], 1))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import keras
 from keras import layers
 
-from keras_st.errors import check_choice, check_count
+from keras_st.errors import check_choice, check_counts, check_widths
 from keras_st.layers.base import Join
 from keras_st.layers.demand_features import (
     PaperFeatures,
@@ -15,7 +15,7 @@ from keras_st.layers.demand_features import (
     ToCounts,
     output_scale,
 )
-from keras_st.layers.demand_losses import CountLoss, RelativeSquaredLoss
+from keras_st.layers.demand_losses import demand_loss
 from keras_st.layers.raster import FromRaster, Patches, PerPatch, PickRegions, ToRaster
 from keras_st.layers.region_embedding import RegionEmbedding
 from keras_st.layers.window_lstm import WindowLSTM
@@ -71,9 +71,8 @@ def dmvst(
         loss: `"count"`, or `"relative"` for the paper's squared plus squared relative error.
     """
     check_choice("spatial", spatial, ("cnn", "neighbours", None))
-    check_choice("loss", loss, ("count", "relative"))
-    for name, size in {"filters": filters, "conv_layers": conv_layers, "lstm_units": lstm_units}.items():
-        check_count(name, size)
+    check_counts(filters=filters, conv_layers=conv_layers, lstm_units=lstm_units)
+    check_widths("head_units", head_units)
     inputs, layout, seasonal = profile.inputs(), profile.layout, profile.window.typical
     regions = inputs.get("regions")
     maps, steps, targets = (SeasonalFeatures if seasonal else PaperFeatures).of(profile)(inputs)
@@ -91,8 +90,9 @@ def dmvst(
     if spatial == "neighbours":
         steps = Join()([steps, Patches.of(layout, size=3)(maps, regions)])
     elif spatial and patch_size:
+        patches = Patches.of(layout, size=patch_size)(maps, regions)
         network = _patch_cnn((patch_size, patch_size, maps.shape[-1]), filters, conv_layers)
-        steps = Join()([steps, PerPatch(network)(Patches.of(layout, size=patch_size)(maps, regions))])
+        steps = Join()([steps, PerPatch(network)(patches)])
     elif spatial:
         steps = Join()([steps, PickRegions()(_map_cnn(maps, layout, filters, conv_layers), regions)])
 
@@ -101,10 +101,9 @@ def dmvst(
     for units in head_units:
         hidden = layers.Dense(units, "relu")(hidden)
     shares = layers.Dense(len(layout.channels), "softplus" if seasonal else "sigmoid")(hidden)
-    scale = output_scale(profile)
 
-    model = keras.Model(inputs, ToCounts.of(scale)(shares, regions), name="dmvst")
-    model.compile(loss=(CountLoss if loss == "count" else RelativeSquaredLoss).of(profile))
+    model = keras.Model(inputs, ToCounts.of(output_scale(profile))(shares, regions), name="dmvst")
+    model.compile(loss=demand_loss(loss, profile))
     return model
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import keras
 from keras import layers
 
-from keras_st.errors import check_choice, check_count
+from keras_st.errors import check_choice, check_counts
 from keras_st.layers.base import Join
 from keras_st.layers.graph_transformer import GraphTransformer
 from keras_st.layers.link_features import SlotTraffic
@@ -56,8 +56,7 @@ def dueta(
         head_units: The widths of the hidden layers before the output.
     """
     check_choice("features", features, ("relative", "published"))
-    for name, size in {"units": units, "node_units": node_units, "heads": heads, "filters": filters}.items():
-        check_count(name, size)
+    check_counts(units=units, node_units=node_units, heads=heads, filters=filters)
     route, published = RouteFeatures(profile), features == "published"
     static = [*route.static, *[route.codes] * bool(route_aware)]
 

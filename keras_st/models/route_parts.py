@@ -8,6 +8,7 @@ from keras import layers
 
 from keras_st.data.clock import HOUR_SLOTS
 from keras_st.data.routes.usual import ALL_DAY
+from keras_st.errors import check_widths
 from keras_st.layers.base import Join, Table
 from keras_st.layers.calendar import Calendar, HourSlots
 from keras_st.layers.link_features import PooledTraffic, SlotTraffic, UsualTimes
@@ -91,6 +92,7 @@ class RouteFeatures:
         It starts at the usual times and learns a factor on them, unless `published`. A network
         memorises a small history, so there its predictions are drawn back towards the usual times.
         """
+        check_widths("head_units", head_units)
         for units in head_units:
             hidden = layers.Dense(units, "relu")(hidden)
         if published:

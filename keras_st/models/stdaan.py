@@ -1,13 +1,12 @@
 """ST-DAAN: forecasts for a city with days of data, learnt from one with months."""
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import keras
 from keras import layers, ops
 
-from keras_st.errors import InputError, check_choice, check_count
+from keras_st.errors import check_choice, check_count, check_counts, check_number, check_widths
 from keras_st.layers.conv_lstm import ConvLSTMStack
 from keras_st.layers.demand_features import TargetContext
 from keras_st.layers.demand_losses import CountLoss
@@ -82,23 +81,14 @@ def stdaan(
     """
     check_choice("features", features, ("routine", "minmax"))
     window, layout, routine = profile.window, profile.layout, features == "routine"
-    sizes = {"conv_layers": conv_layers, "conv_filters": conv_filters, "history": window.history}
-    for name, size in (sizes | ({"days": window.days} if routine else {})).items():
-        check_count(name, size)
+    check_counts(conv_layers=conv_layers, conv_filters=conv_filters, history=window.history)
+    check_count("days", window.days, least=int(routine))
     check_count("key_side", key_side, most=LARGEST_KEY_SIDE)
-    for name, weight in {"gamma": gamma, "target_weight": target_weight or 0}.items():
-        if not (isinstance(weight, Real) and weight >= 0):
-            raise InputError(f"{name} must be a number from 0 up, not {weight!r}.")
+    check_widths("head_units", head_units)
+    check_number("gamma", gamma)
+    check_number("target_weight", target_weight or 0)
 
-    lags, channels = profile.schema.lags.tolist(), len(layout.channels)
-    maps = {
-        name: keras.Input(
-            (len(lags), None, None, channels) if name == "counts" else like.shape[1:],
-            dtype=like.dtype,
-            name=name,
-        )
-        for name, like in _as_maps(profile, profile.inputs(), in_target=True).items()
-    }
+    maps, lags, channels = _map_inputs(profile), profile.schema.lags.tolist(), len(layout.channels)
     context = [maps["observed"], maps["days_off"]] if routine else [maps["observed"]]
     if routine:
         layer = RoutineFeatures(lags, layout.steps_per_day, window.history, window.days)
@@ -144,6 +134,14 @@ def forecast_city(
     """One city's forecasts from its `inputs`, and its features after each Conv3D. `network` fits any grid."""
     forecast, *adapted = network(_as_maps(profile, inputs, in_target))
     return FromRaster.of(profile.layout)([forecast, inputs["minute"]]), adapted
+
+
+def _map_inputs(profile: "DemandProfile") -> dict[str, Any]:
+    """New inputs like those of `_as_maps`, for a grid of any size."""
+    likes = _as_maps(profile, profile.inputs(), in_target=True)
+    lags, _, _, channels = likes["counts"].shape[1:]
+    shapes = {name: like.shape[1:] for name, like in likes.items()} | {"counts": (lags, None, None, channels)}
+    return {name: keras.Input(shape, dtype=likes[name].dtype, name=name) for name, shape in shapes.items()}
 
 
 def _as_maps(profile: "DemandProfile", inputs: dict[str, Any], in_target: bool) -> dict[str, Any]:

@@ -58,7 +58,7 @@ def route_map(
             f"request must be one dict, with a departure and links, not a {type(request).__name__}."
         )
     links, lines = predictor.predict(data, [request], per_link=True), _lines(data.roads)
-    codes = data.roads.ids.codes(links["link"].astype(str).to_numpy())
+    codes = data.roads.ids.codes(links["link"])
     if not codes.all():
         raise InputError("data= lacks some of the route's links. Read it with the whole table of links.")
     route, (minutes, seconds) = lines[codes - 1], divmod(round(links["seconds"].sum()), 60)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from keras_st import zoo
 from keras_st.data.clock import Moment
 from keras_st.errors import InputError
 from keras_st.tasks.predictor import Card, Predictor
@@ -116,10 +115,7 @@ class Job:
     def fit(self) -> Predictor:
         """Fit once, on the units that are not held out."""
         settings = self.settings
-        if settings.row.is_network:
-            estimator = zoo.resolve("tasks.network:Network").fit(self)
-        else:
-            estimator = settings.builder.fit(self, **settings.model_options)
+        estimator = settings.row.estimator.fit(self, **settings.model_options)
         start, end = self.data.period
         card = Card(settings.row.task, settings.name, settings.preset, dict(settings.options), (start, end))
         if self.previous:

@@ -26,7 +26,8 @@ class Network(Estimator):
     model: keras.Model
 
     @classmethod
-    def fit(cls, job: "Job") -> Self:
+    def fit(cls, job: "Job", **_: Any) -> Self:
+        """The options are the builder's, and reach it through the job."""
         # Workers can only join their cluster before TensorFlow has run anything.
         find_strategy(job.run.strategy)
         trainer = job.settings.row.trainer

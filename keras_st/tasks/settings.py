@@ -22,12 +22,18 @@ class Settings:
     def __post_init__(self) -> None:
         check_choice(f"{self.name} preset", self.preset, self.row.presets)
         known = _names(Recipe) | _names(self.task.options_type)
-        if unknown := self.options.keys() - known:
-            owner = self.builder if self.row.is_network else self.builder.fit
-            parameters = list(inspect.signature(owner).parameters.values())[1:]
-            if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
-                for option in sorted(unknown):
-                    check_choice(f"{self.name} option", option, [p.name for p in parameters] + sorted(known))
+        if not (own := sorted(self.options.keys() - known)):
+            return
+        owner = self.builder if self.row.is_network else self.builder.fit
+        _, *parameters = inspect.signature(owner).parameters.values()
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+        defaults = {parameter.name: parameter.default for parameter in parameters}
+        for option in own:
+            if not takes_any:
+                check_choice(f"{self.name} option", option, [*defaults, *sorted(known)])
+            # Text such as "no" would count as true.
+            if isinstance(defaults.get(option), bool):
+                check_choice(option, self.options[option], (True, False))
 
     @cached_property
     def row(self) -> zoo.Row:

@@ -37,11 +37,7 @@ def load(path: FilePath) -> Predictor:
         for name in [name for name in state if name.startswith(MEMORY)]:
             predictor.memory[name.removeprefix(MEMORY)] = np.asarray(state.pop(name))
         # A network needs no row, so that a registered one loads without its builder.
-        kind = (
-            "tasks.network:Network"
-            if state.keys() == {"model.keras"}
-            else zoo.find(predictor.card.name).builder
-        )
+        kind = zoo.NETWORK if state.keys() == {"model.keras"} else zoo.find(predictor.card.name).builder
         predictor.estimator = zoo.resolve(kind).restore(state)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

@@ -1,12 +1,10 @@
 """How a network is trained, and how one run of that training behaves."""
 
-import math
 from dataclasses import dataclass, field
-from numbers import Real
 from os import PathLike
 from typing import Any
 
-from keras_st.errors import InputError, check_choice, check_count
+from keras_st.errors import InputError, check_choice, check_count, check_counts, check_number
 from keras_st.files import FilePath
 from keras_st.training.course import Course
 
@@ -44,15 +42,13 @@ class Recipe:
     xla: bool | str = False
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "epoch_targets", "batch_size"):
-            check_count(name, getattr(self, name))
+        check_counts(epochs=self.epochs, epoch_targets=self.epoch_targets, batch_size=self.batch_size)
         check_choice("xla", self.xla, (True, False, "auto"))
         if self.patience is not None:
             check_count("patience", self.patience)
         for name in ("learning_rate", "weight_decay", "embedding_decay", "clip_norm", "refit"):
-            value = getattr(self, name)
-            if value is not None and (not isinstance(value, Real) or not 0 <= float(value) < math.inf):
-                raise InputError(f"{name} must be a number from 0 up, not {value!r}.")
+            if (value := getattr(self, name)) is not None:
+                check_number(name, value)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The rules that every row of the zoo obeys, under each of its presets."""
 
+import inspect
 import io
 import json
 import pickletools
@@ -14,6 +15,7 @@ import pytest
 
 import keras_st as kst
 from keras_st.tasks.demand.predictor import DemandPredictor
+from keras_st.tasks.settings import Settings
 from keras_st.zoo import ZOO
 
 MODELS = [
@@ -161,3 +163,13 @@ def test_build_needs_no_arguments(fitted):
     assert model.compiled
     assert model.inputs
     assert model.trainable_weights
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_nonsense_in_any_option_is_refused_by_name(name):
+    settings, data = Settings(name), import_module(f"tests.conformance.cases.{ZOO[name].task}").CASE.data
+    owner = settings.builder if ZOO[name].is_network else settings.builder.fit
+    _, *options = inspect.signature(owner).parameters
+    for option in [*options, *vars(settings.task_options)]:
+        with pytest.raises(kst.InputError, match=option):
+            kst.fit(name, data, verbose=0, **{option: "many"})

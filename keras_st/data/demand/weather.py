@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from keras_st.data.clock import DAY
 from keras_st.data.tables import TIME, Role, Source, plain_name, read_table
 from keras_st.errors import InputError
 
-DAY = pd.Timedelta(days=1)
 DATE = "date|day|datum|fecha"
 ROLES = {
     "time": Role("time", f"local({TIME})|({TIME})local", f"({TIME}|valid|dt)(utc)?", DATE, required=True)

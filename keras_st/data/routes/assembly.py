@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.ids import Ids
-from keras_st.data.report import Report
+from keras_st.data.report import Report, Sieve
 from keras_st.data.routes.ragged import runs, spread
 from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads
 from keras_st.data.routes.routes import Routes
@@ -34,11 +34,11 @@ def assemble(
         }
     )
     log = log.iloc[np.lexsort([log["order"], trips])]
-    sieve = _Sieve(log, rows, refuse=bad_trips == "refuse")
-    sieve.drop_rows("no trip id", log["trip"].to_numpy() < 0)
-    blank = sieve.log.isna().any(axis=1).to_numpy() | (links[sieve.log.index] < 0)
+    sieve = _TripSieve(log, rows, refuse=bad_trips == "refuse")
+    sieve.drop("no trip id", log["trip"].to_numpy() < 0)
+    blank = sieve.frame.isna().any(axis=1).to_numpy() | (links[sieve.frame.index] < 0)
     sieve.drop_trips("trip with a blank or unreadable value", blank)
-    sieve.drop_rows("repeated row", _repeats(sieve.log, ["trip", "order", "link", "enter_time"]))
+    sieve.drop("repeated row", _repeats(sieve.frame, ["trip", "order", "link", "enter_time"]))
     faults: dict[str, Callable[[pd.DataFrame], np.ndarray]] = {
         "a link that is not in links=": lambda log: log["link"] == 0,
         "a negative time": lambda log: log["seconds"] < 0,
@@ -50,38 +50,34 @@ def assemble(
         f"more than {MAX_ROUTE_LINKS:,} links": lambda log: log.groupby("trip").cumcount() >= MAX_ROUTE_LINKS,
     }
     for fault, find in faults.items():
-        sieve.check(fault, np.asarray(find(sieve.log)))
-    totals = sieve.log.groupby("trip")["seconds"].transform("sum").to_numpy()
+        sieve.check(fault, np.asarray(find(sieve.frame)))
+    totals = sieve.frame.groupby("trip")["seconds"].transform("sum").to_numpy()
     sieve.drop_trips("trip that took no time", totals == 0)
     report = Report(len(rows), sieve.dropped)
-    if not len(sieve.log):
+    if not len(sieve.frame):
         raise InputError(f"No trip is left. {report}")
     return Routes(
-        roads, _by_known(sieve.log, known_after), pd.Index(trip_ids), Ids(driver_ids), report=report
+        roads, _by_known(sieve.frame, known_after), pd.Index(trip_ids), Ids(driver_ids), report=report
     )
 
 
-class _Sieve:
-    """Drops rows and counts why. A trip with a row missing would have a wrong total, so it goes whole."""
+class _TripSieve(Sieve):
+    """A trip with a row missing would have a wrong total, so it goes whole."""
 
     def __init__(self, log: pd.DataFrame, source: pd.DataFrame, refuse: bool) -> None:
-        self.log, self.source, self.refuse = log, source, refuse
-        self.dropped: dict[str, int] = {}
-
-    def drop_rows(self, reason: str, faulty: np.ndarray) -> None:
-        if faulty.any():
-            self.log, self.dropped[reason] = self.log[~faulty], int(faulty.sum())
+        super().__init__(log)
+        self.source, self.refuse = source, refuse
 
     def drop_trips(self, reason: str, faulty: np.ndarray) -> None:
-        trips = self.log["trip"].to_numpy()
-        self.drop_rows(reason, np.isin(trips, trips[faulty]))
+        trips = self.frame["trip"].to_numpy()
+        self.drop(reason, np.isin(trips, trips[faulty]))
 
     def check(self, fault: str, faulty: np.ndarray) -> None:
         if self.refuse and faulty.any():
-            trip, link = (self.source[name].iloc[self.log.index[faulty][0]] for name in ("trip", "link"))
+            trip, link = (self.source[name].iloc[self.frame.index[faulty][0]] for name in ("trip", "link"))
             raise InputError(
                 f"Trip {trip} has {fault}, at link {link} (trips with this fault: "
-                f"{self.log['trip'][faulty].nunique():,}). Mend the rows, or pass bad_trips='drop'."
+                f"{self.frame['trip'][faulty].nunique():,}). Mend the rows, or pass bad_trips='drop'."
             )
         self.drop_trips(f"trip with {fault}", faulty)
 

@@ -14,6 +14,8 @@ from keras_st.data.routes.ragged import padded, runs, spans, starts_of
 from keras_st.data.routes.roads import Roads
 
 SLOT_MINUTES = 5
+# Live traffic is also pooled over the latest quarter of an hour, and the whole hour.
+WINDOW_SLOTS = (3, 12)
 STATISTICS = ("median", "max", "min", "mean", "count")
 LEAST_SECONDS = 0.1  # A traversal timed at zero has no speed.
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import Duration, duration, to_minutes
+from keras_st.data.report import Sieve
 from keras_st.data.tables import own_ids
 from keras_st.data.visits.sessions import session_gap, session_opens
 from keras_st.data.visits.visits import changes
@@ -35,18 +36,17 @@ class Filters:
 
     def apply(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
         """The visits that are kept, in order, and the number dropped for each reason."""
-        rows = _Rows(frame, {})
+        rows = Sieve(frame)
         for reason, unwanted in self._tests(rows):
             if unwanted.all():
                 raise InputError(
                     f"No visit is left: the last {len(unwanted):,} were dropped as {reason!r}. "
                     "Check the data, or loosen that filter."
                 )
-            if unwanted.any():
-                rows.frame, rows.dropped[reason] = rows.frame[~unwanted], int(unwanted.sum())
+            rows.drop(reason, unwanted)
         return rows.frame.reset_index(drop=True), rows.dropped
 
-    def _tests(self, rows: "_Rows") -> Iterator[tuple[str, np.ndarray]]:
+    def _tests(self, rows: Sieve) -> Iterator[tuple[str, np.ndarray]]:
         """Each reason, with the rows that it drops from those left by the reasons before."""
         source = rows.frame
         for key in KEYS:
@@ -71,19 +71,14 @@ class Filters:
         if self.collapse:
             yield "repeat of the last place", ~changes(rows.frame, "user", "session", "place")
         if (least := self.min_session_visits) > 1:
-            yield f"under min_session_visits={least}", _sizes(rows.runs("user", "session")) < least
+            yield f"under min_session_visits={least}", _sizes(_runs(rows.frame, "user", "session")) < least
         if (least := self.min_sessions) > 1:
-            users, opens = rows.runs("user"), changes(rows.frame, "user", "session")
+            users, opens = _runs(rows.frame, "user"), changes(rows.frame, "user", "session")
             yield f"under min_sessions={least}", np.bincount(users, opens)[users] < least
 
 
-@dataclass
-class _Rows:
-    frame: pd.DataFrame
-    dropped: dict[str, int]
-
-    def runs(self, *columns: str) -> np.ndarray:
-        return changes(self.frame, *columns).cumsum() - 1
+def _runs(frame: pd.DataFrame, *columns: str) -> np.ndarray:
+    return changes(frame, *columns).cumsum() - 1
 
 
 def _in_order(frame: pd.DataFrame) -> pd.DataFrame:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
@@ -65,7 +64,9 @@ class Visits:
 
     def plot(self, **options: Any) -> Any:
         """Draw the places on a map. See `keras_st.plots.visits.visits_map`."""
-        return resolve_name("keras_st.plots.visits:visits_map")(self, **options)
+        from keras_st.plots.visits import visits_map
+
+        return visits_map(self, **options)
 
     def _keep(self, rows: pd.Series) -> Self:
         return replace(self, frame=self.frame[rows].reset_index(drop=True))

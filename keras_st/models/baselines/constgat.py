@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import keras
 from keras import layers
 
-from keras_st.errors import check_count
+from keras_st.errors import check_counts
 from keras_st.layers.base import Join
 from keras_st.layers.graph_transformer import GraphTransformer
 from keras_st.layers.link_features import SlotTraffic
@@ -32,8 +32,7 @@ def constgat(
         node_units: The width of a pair's state.
         head_units: The widths of the hidden layers before the output.
     """
-    check_count("units", units)
-    check_count("node_units", node_units)
+    check_counts(units=units, node_units=node_units)
     route = RouteFeatures(profile)
     context = layers.Conv1D(2 * units, 3, padding="same", activation="relu")
     links = context(route.unpadded(route.route_links(units)))

@@ -10,6 +10,7 @@ from keras_st.errors import check_count
 from keras_st.layers.conv_lstm import ConvLSTMStack
 from keras_st.layers.raster import FromRaster, ToRaster
 from keras_st.layers.scaled_lags import ScaledLags
+from keras_st.models.baselines.head import count_model
 
 if TYPE_CHECKING:
     from keras_st.tasks.demand.profile import DemandProfile
@@ -28,15 +29,14 @@ def convlstm(
         lstm_filters: The width of each layer.
         kernel_size: The side of each kernel.
     """
-    inputs, scaled = profile.inputs(), ScaledLags.of(profile)
-    state = last_state(profile, scaled(inputs), ConvLSTMStack(lstm_filters, kernel_size))
-    shares = layers.Dense(len(profile.layout.channels), "softplus")(state)
-    return keras.Model(inputs, scaled.to_counts(shares), name="convlstm")
+    inputs = profile.inputs()
+    state = last_state(profile, inputs, ConvLSTMStack(lstm_filters, kernel_size))
+    return count_model("convlstm", profile, inputs, layers.Dense(len(profile.layout.channels))(state))
 
 
-def last_state(profile: "DemandProfile", lags: Any, stack: ConvLSTMStack) -> Any:
-    """`stack`'s state `[batch, run, region, feature]` after the recent frames among `ScaledLags`' output."""
-    layout, history = profile.layout, profile.window.history
+def last_state(profile: "DemandProfile", inputs: dict[str, Any], stack: ConvLSTMStack) -> Any:
+    """`stack`'s state `[batch, run, region, feature]` after the recent frames."""
+    layout, history, lags = profile.layout, profile.window.history, ScaledLags.of(profile)(inputs)
     check_count("history", history)
     images = ToRaster.of(layout)(ops.reshape(lags, (-1, *lags.shape[2:]))[:, -history:])
     states = stack(ops.reshape(images, (-1, history, *images.shape[1:])))

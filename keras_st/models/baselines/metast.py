@@ -6,12 +6,13 @@ import keras
 import numpy as np
 from keras import layers
 
-from keras_st.errors import check_count
+from keras_st.errors import check_counts
 from keras_st.layers.base import Join
 from keras_st.layers.pattern_memory import PatternMemory
 from keras_st.layers.raster import FromRaster, ToRaster
 from keras_st.layers.scaled_lags import ScaledLags
 from keras_st.layers.window_lstm import WindowLSTM, shared_frames
+from keras_st.models.baselines.head import count_model
 
 if TYPE_CHECKING:
     from keras_st.tasks.demand.profile import DemandProfile
@@ -34,17 +35,17 @@ def metast(
         lstm_units: The width of the LSTM.
         patterns: The rows of the memory, one for each cluster of regions.
     """
-    for name, size in {"filters": filters, "lstm_units": lstm_units, "patterns": patterns}.items():
-        check_count(name, size)
-    inputs, scaled, layout = profile.inputs(), ScaledLags.of(profile), profile.layout
-    frames = shared_frames(scaled(inputs), profile.window.history)
+    check_counts(filters=filters, lstm_units=lstm_units, patterns=patterns)
+    inputs, layout = profile.inputs(), profile.layout
+    frames = shared_frames(ScaledLags.of(profile)(inputs), profile.window.history)
     images = ToRaster.of(layout)(frames)
     for _ in range(3):
         images = layers.Conv2D(filters, 3, padding="same", activation="relu")(images)
     state = WindowLSTM(lstm_units, profile.window.history)(FromRaster.of(layout)([images, frames]))
     recalled = PatternMemory.of(_daily_clusters(profile, patterns), patterns, name="memory")(state)
-    shares = layers.Dense(len(layout.channels), "softplus")(Join()([state, recalled]))
-    return keras.Model(inputs, scaled.to_counts(shares), name="metast")
+    return count_model(
+        "metast", profile, inputs, layers.Dense(len(layout.channels))(Join()([state, recalled]))
+    )
 
 
 def _daily_clusters(profile: "DemandProfile", count: int) -> np.ndarray:

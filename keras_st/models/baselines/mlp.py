@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import keras
 from keras import layers
 
-from keras_st.errors import check_choice, check_count
-from keras_st.layers.demand_losses import CountLoss, RelativeSquaredLoss
+from keras_st.errors import check_widths
+from keras_st.layers.demand_losses import demand_loss
 from keras_st.layers.flat_features import flat_features
 from keras_st.models.baselines.head import count_model
 
@@ -25,13 +25,12 @@ def mlp(
         units: The widths of the hidden layers.
         loss: `"count"`, or `"relative"` for DMVST-Net's published loss.
     """
-    check_choice("loss", loss, ("count", "relative"))
+    check_widths("units", units)
     inputs = profile.inputs()
     hidden = flat_features(profile, inputs)
     for width in units:
-        check_count("units", width)
         hidden = layers.Dense(width, "relu")(hidden)
     scores = layers.Dense(len(profile.layout.channels))(hidden)
     model = count_model("mlp", profile, inputs, scores, bounded=not profile.window.typical)
-    model.compile(loss=(CountLoss if loss == "count" else RelativeSquaredLoss).of(profile))
+    model.compile(loss=demand_loss(loss, profile))
     return model

@@ -6,13 +6,13 @@ import keras
 from keras import layers
 
 from keras_st.data.clock import HOUR_SLOTS
-from keras_st.errors import check_choice, check_count
-from keras_st.layers.base import Join, Table
+from keras_st.errors import check_choice, check_count, check_number
+from keras_st.layers.base import MOST_DROPOUT, Join, Table
 from keras_st.layers.calendar import Calendar, HourSlots
 from keras_st.layers.place_softmax import PlaceSoftmax
 from keras_st.layers.sequences import Pick
 from keras_st.layers.session_rnn import SessionRNN
-from keras_st.layers.visit_encoder import VisitEncoder
+from keras_st.layers.visit_encoder import ENCODINGS, VisitEncoder
 from keras_st.layers.visit_steps import Forget, Gaps, Sessions
 from keras_st.models.deepmove import user_embedding
 
@@ -59,7 +59,9 @@ def recurrent(
     """
     check_choice("embedding", embedding, ("end_to_end", "ctle", "skipgram", "cbow"))
     check_choice("context", context, ("slot", "clock", "gaps", None))
+    check_choice("encoding", encoding, ENCODINGS)
     check_count("embedding_dim", embedding_dim)
+    check_number("dropout", dropout, most=MOST_DROPOUT)
     inputs = profile.inputs()
     places, minutes = Forget(0.1)(inputs["places"]), inputs["minutes"]
     sessions = Sessions(profile.schema.session_gap)(minutes)

@@ -10,8 +10,8 @@ from keras_st.errors import check_count
 from keras_st.layers.base import Join
 from keras_st.layers.conv_lstm import ConvLSTMStack
 from keras_st.layers.demand_features import TargetContext
-from keras_st.layers.scaled_lags import ScaledLags
 from keras_st.models.baselines.convlstm import last_state
+from keras_st.models.baselines.head import count_model
 
 if TYPE_CHECKING:
     from keras_st.tasks.demand.profile import DemandProfile
@@ -33,9 +33,9 @@ def regiontrans(
         units: The width of the representation.
     """
     check_count("units", units)
-    inputs, scaled = profile.inputs(), ScaledLags.of(profile)
-    state = last_state(profile, scaled(inputs), ConvLSTMStack(lstm_filters, kernel_size))
+    inputs = profile.inputs()
+    state = last_state(profile, inputs, ConvLSTMStack(lstm_filters, kernel_size))
     context = TargetContext.of(profile)(inputs)
     representation = layers.Dense(units, "relu", name="representation")(Join()([state, context]))
-    shares = layers.Dense(len(profile.layout.channels), "softplus")(representation)
-    return keras.Model(inputs, scaled.to_counts(shares), name="regiontrans")
+    scores = layers.Dense(len(profile.layout.channels))(representation)
+    return count_model("regiontrans", profile, inputs, scores)

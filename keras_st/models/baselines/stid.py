@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import keras
 from keras import layers
 
-from keras_st.errors import check_count
+from keras_st.errors import check_counts
 from keras_st.layers.base import Join
 from keras_st.layers.demand_features import TargetContext
 from keras_st.layers.region_embedding import RegionEmbedding
@@ -29,8 +29,7 @@ def stid(profile: "DemandProfile", *, size: int = 32, blocks: int = 3) -> keras.
         size: The width of each of the four embeddings.
         blocks: How many residual blocks there are.
     """
-    check_count("size", size)
-    check_count("blocks", blocks)
+    check_counts(size=size, blocks=blocks)
     inputs = profile.inputs()
     lags = LagsAsFeatures()(ScaledLags.of(profile)(inputs))
     series = layers.Dense(size)(Join()([lags, TargetContext.of(profile)(inputs)]))

@@ -11,7 +11,7 @@ from keras_st.data.clock import from_minutes, to_minutes
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.layout import Layout
 from keras_st.data.ids import Ids
-from keras_st.errors import InputError, check_choice, check_count, some, warn
+from keras_st.errors import InputError, check_choice, check_count, check_number, some, warn
 from keras_st.training.batches import Arrays
 
 MAX_HISTORY = 1_000
@@ -51,6 +51,11 @@ class Window:
         for name in ("history", "lead", "days", "weeks", "spread"):
             check_count(name, getattr(self, name), least=0, most=MAX_HISTORY)
         check_count("run", self.run)
+        check_number("min_label", self.min_label)
+        check_number("hide", self.hide, most=1)
+        if self.regions_per_example is not None:
+            check_count("regions_per_example", self.regions_per_example)
+        check_choice("typical", self.typical, (True, False))
         check_choice("skip_quiet", self.skip_quiet, (True, False))
 
 

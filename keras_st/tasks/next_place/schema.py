@@ -1,7 +1,6 @@
 """The ids and windows that turn visits into a model's inputs."""
 
 from dataclasses import asdict, dataclass
-from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ import pandas as pd
 from keras_st.data.clock import to_minutes
 from keras_st.data.ids import Ids
 from keras_st.data.visits.visits import Visits
-from keras_st.errors import InputError, check_count
+from keras_st.errors import check_count, check_number
 from keras_st.training.batches import Arrays
 
 MAX_HISTORY = 10_000
@@ -41,9 +40,8 @@ class History:
         check_count("max_history", self.max_history, most=MAX_HISTORY)
         check_count("run", self.run)
         check_count("sampled_places", self.sampled_places, least=2)
-        for name, most in {"masked": 1, "pretrain": 1000}.items():
-            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) < most:
-                raise InputError(f"{name} must be a number from 0 to below {most}, not {value!r}.")
+        check_number("masked", self.masked, most=0.9)
+        check_number("pretrain", self.pretrain, most=1_000)
 
     @property
     def stride(self) -> int:

@@ -1,13 +1,12 @@
 """The options and ids that turn routes into a model's inputs."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from keras_st.data.ids import Ids
-from keras_st.errors import InputError, check_choice, check_count
+from keras_st.errors import check_choice, check_count, check_number
 from keras_st.training.batches import Arrays
 
 SLOTS = 12
@@ -37,8 +36,7 @@ class RouteOptions:
         check_choice("driver", self.driver, (True, False))
         check_count("high_order", self.high_order, least=0, most=20)
         check_count("lags", self.lags, least=0, most=SLOTS)
-        if not isinstance(self.hide, Real | float) or not 0 <= self.hide <= 1:
-            raise InputError(f"hide must be a share from 0 to 1, not {self.hide!r}.")
+        check_number("hide", self.hide, most=1)
 
 
 @dataclass(frozen=True, eq=False)

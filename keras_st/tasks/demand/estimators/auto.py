@@ -49,7 +49,7 @@ class Blend(Estimator):
     @classmethod
     def fit(cls, job: Job, *, members: Sequence[Member] = MEMBERS) -> Self:
         """`members` are names in the zoo, or options with a `"model"`, as `compare` takes them."""
-        if isinstance(members, str | Mapping) or not members:
+        if not isinstance(members, list | tuple) or not members:
             raise InputError(
                 f"members must be a list of models, such as ['dmvst', 'lightgbm'], not {members!r}."
             )
@@ -82,11 +82,9 @@ class Blend(Estimator):
     def restore(cls, state: State) -> Self:
         names, members = np.asarray(state["names"]).tolist(), []
         for index, name in enumerate(names):
-            row, prefix = zoo.find(name), f"{index}/"
+            prefix = f"{index}/"
             own = {key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)}
-            members.append(
-                zoo.resolve("tasks.network:Network" if row.is_network else row.builder).restore(own)
-            )
+            members.append(zoo.find(name).estimator.restore(own))
         return cls(names, members, np.asarray(state["weights"]))
 
 

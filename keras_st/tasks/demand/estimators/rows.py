@@ -123,5 +123,5 @@ class RowMaker:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        network = zoo.resolve("tasks.network:Network").restore(state)
+        network = zoo.resolve(zoo.NETWORK).restore(state)
         return cls(network, np.asarray(state["scale"]), bool(state["seasonal"]))

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.interpolate import PchipInterpolator
 
+from keras_st.data.clock import DAY
 from keras_st.data.demand.demand import Demand
 from keras_st.errors import InputError, some, warn
 
 if TYPE_CHECKING:
     from keras_st.tasks.job import Job
-
-DAY = pd.Timedelta(days=1)
 
 
 def aligned_source(job: "Job") -> Demand:

@@ -8,13 +8,13 @@ import lightgbm
 import numpy as np
 
 from keras_st.data.clock import DAY_MINUTES, weekday
+from keras_st.data.routes.routes import WINDOW_SLOTS
 from keras_st.data.routes.usual import Usual, on_route
 from keras_st.errors import check_count
 from keras_st.tasks.estimator import Estimator
 from keras_st.tasks.job import Job
 from keras_st.training.batches import Arrays, Batches
 
-WINDOW_SLOTS = (3, 12)
 PATIENCE = 30
 UNVALIDATED_SHARE = 0.2
 SETTINGS = {
