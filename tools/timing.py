@@ -9,14 +9,18 @@ import resource
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
+import numpy as np
 import pandas as pd
 from common import PAPERS, apart, listening, seconds
 
 import keras_st as kst
 from keras_st import zoo
+from keras_st.training.batches import Batches
 
 SIZES = {
     "demand": {"small": (14, (4, 4)), "usual": (35, (12, 12)), "large": (35, (38, 38))},
@@ -43,6 +47,24 @@ def write_city(task, size, folder):
     return {"links": str(folder / "links.parquet")}
 
 
+@contextmanager
+def cutting_share(times):
+    """Yields a fit's callback, and records the CPU time of cutting a batch as a share of a step's time."""
+    from keras_st.backend import keras
+
+    get, cuts, ends = Batches.get, [], []
+
+    def timed_get(*arguments):
+        start = time.thread_time()
+        batch = get(*arguments)
+        cuts.append(time.thread_time() - start)
+        return batch
+
+    with mock.patch.object(Batches, "get", timed_get):
+        yield keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
+    times["cut %"] = 100 * np.median(cuts) / np.median(np.diff(ends))
+
+
 def through_python(paper, folder, reading):
     import keras_st.backend  # noqa: F401  (start-up is timed through the command line)
 
@@ -58,7 +80,9 @@ def through_python(paper, folder, reading):
     data = timed("read", lambda: reader(folder / "data.parquet", **reading))
     since = data.period[1].round("D") - pd.Timedelta(days=1)
     options = {"source": kst.datasets.sample_demand(days=12)} if paper == "stdaan" else {}
-    predictor = timed("fit", lambda: kst.fit(paper, data.until(since), epochs=1, verbose=0, **options))
+    with cutting_share(times) as clock:
+        options |= {"epochs": 1, "verbose": 0, "callbacks": [clock]}
+        predictor = timed("fit", lambda: kst.fit(paper, data.until(since), **options))
     timed("evaluate", lambda: predictor.evaluate(data, since))
     timed("save", lambda: predictor.save(folder / "model.kst"))
     timed("load", lambda: kst.load(folder / "model.kst"))
@@ -101,7 +125,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--papers", nargs="+", default=PAPERS)
     parser.add_argument("--sizes", nargs="+", default=["small", "usual", "large"])
-    parser.add_argument("--commands", nargs="*", default=["predict"], help="also fit, evaluate and export")
+    parser.add_argument("--commands", nargs="*", default=["fit", "predict", "evaluate", "export"])
     asked, rows = parser.parse_args(), {}
     for paper in asked.papers:
         for size in asked.sizes:

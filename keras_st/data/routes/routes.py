@@ -153,10 +153,10 @@ class Routes:
     def slot_speeds(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The link code, slot and `STATISTICS` of each group among these rows of `log`, by link and slot."""
         links, slots = self.column("link")[rows], to_minutes(self.column("known")[rows]) // SLOT_MINUTES
-        seconds, keys = np.maximum(self.column("seconds")[rows], LEAST_SECONDS), link_keys(links, slots)
-        order = np.lexsort([seconds, keys])
+        order = np.argsort(keys := link_keys(links, slots))
         starts, counts = runs(keys[order])
-        speeds, firsts = (self.roads.metres[links] / seconds)[order], order[starts]
+        seconds, firsts = np.maximum(self.column("seconds")[rows], LEAST_SECONDS), order[starts]
+        speeds = _descending((self.roads.metres[links] / seconds)[order], counts)
         median = (speeds[starts + (counts - 1) // 2] + speeds[starts + counts // 2]) / 2
         mean = counts / np.add.reduceat(1 / speeds, starts)
         values = np.column_stack([median, speeds[starts], speeds[starts + counts - 1], mean, counts])
@@ -187,3 +187,10 @@ class Routes:
 def link_keys(links: np.ndarray, others: np.ndarray) -> np.ndarray:
     """One integer for each pair, which sorts by link first."""
     return (links.astype(np.int64) << 32) + others
+
+
+def _descending(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Positive `values`, sorted within each run of `sizes`. Their bits sort as they do, and far faster."""
+    bits = values.astype(np.float32).view(np.uint32)
+    keys = np.sort(link_keys(np.repeat(np.arange(len(sizes)), sizes), ~bits))
+    return (~keys.astype(np.uint32)).view(np.float32).astype(float)
