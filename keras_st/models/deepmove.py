@@ -59,8 +59,8 @@ def deepmove(
     The default preset differs from `"paper"` in that:
 
     - its candidates are the user's latest distinct places, up to the current visit. Their scores read counts,
-      recency, transitions and distance, and the attention's weights are themselves probabilities of those
-      places. This pointer earns nearly all of its accuracy;
+      recency, transitions, waits and distance, and the attention's weights are themselves probabilities of
+      those places. This pointer earns nearly all of its accuracy;
     - the softmax over the other places falls with distance, and places share their category's embedding;
     - the recurrent layer reads the last three visits, not the session;
     - it is smaller (32 units and 32-wide places, not 256), and learns an unknown place;

@@ -51,6 +51,7 @@ def dmvst(
     - learns a region embedding beside the semantic one, whose DTW is exact within four hours;
     - ends in a softplus, not a sigmoid, so that it can exceed the training maximum;
     - trains on every label with `CountLoss`, not on labels from 10 up with the paper's loss;
+    - trains on the busy regions alone where a large map is mostly empty (`skip_quiet`);
     - anneals for a fixed number of epochs, and ends by training on the validation days too.
 
     Both differ from the publication in that all steps share the convolution weights; weather and
