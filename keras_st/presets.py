@@ -38,8 +38,7 @@ STDAAN_PAPER: Preset = (
     PLAIN_ADAM
     | {"features": "minmax", "history": 3, "days": 0, "spread": 0, "hide": 0.0}
     | {"lstm_filters": (8, 16, 32), "conv_layers": 3, "conv_filters": 32, "tied": False, "key_side": 16}
-    # From a gamma of 0.01 up, MMD flattens the features, and the forecast ignores the recent maps.
-    | {"gamma": 0.001, "target_weight": 1.0, "resemble": False}
+    | {"target_weight": 1.0, "resemble": False}
     | {"batch_size": 8, "epochs": 50, "epoch_targets": 200_000, "patience": 5, "learning_rate": 0.001}
 )
 AUTO: Preset = SEASONAL | {"epochs": 15, "learning_rate": 0.004, "refit": 0.2}

@@ -9,7 +9,8 @@ from keras import ops
 
 from keras_st.layers.base import Loss, serializable
 
-LEAST_BANDWIDTH = 1e-6
+# MMD has no scale, so its gradient on features that start near zero would drown the forecast's.
+LEAST_FEATURE_BANDWIDTH = 1.0
 
 
 @serializable
@@ -17,13 +18,17 @@ class MMDLoss(Loss):
     """The unbiased multi-kernel estimate of MMD² between two batches, which may differ in length.
 
     Each sample is flattened. The kernel is `Σ exp(-‖x - y‖² / (c·b))` over the `scales` c, where b is
-    the mean squared distance between distinct samples of both batches and has no gradient.
+    the mean squared distance between distinct samples of both batches, at least `least_bandwidth`,
+    and has no gradient.
     The estimate can be slightly negative, so do not take its root. It is zero if a batch has one sample.
     """
 
-    def __init__(self, scales: Sequence[float] = (0.25, 0.5, 1, 2, 4), **kwargs: Any) -> None:
+    def __init__(
+        self, scales: Sequence[float] = (0.25, 0.5, 1, 2, 4), least_bandwidth: float = 1e-6, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.scales = tuple(scales)
+        self.least_bandwidth = least_bandwidth
 
     def call(self, source: Any, target: Any) -> Any:
         samples = ops.concatenate([ops.reshape(part, (ops.shape(part)[0], -1)) for part in (source, target)])
@@ -33,7 +38,7 @@ class MMDLoss(Loss):
         distances = ops.relu(norms[:, None] + norms - 2 * ops.matmul(samples, ops.transpose(samples)))
         places = ops.arange(ops.shape(samples)[0])
         distinct = ops.not_equal(places[:, None], places)
-        bandwidth = ops.stop_gradient(_mean(distances, distinct)) + LEAST_BANDWIDTH
+        bandwidth = ops.maximum(ops.stop_gradient(_mean(distances, distinct)), self.least_bandwidth)
         kernel = sum(ops.exp(-distances / (scale * bandwidth)) for scale in self.scales)
 
         ours = places < ops.shape(source)[0]
@@ -59,7 +64,8 @@ class AlignDomains(keras.layers.Layer):
         self, forecast: Any, sources: list[Any], targets: list[Any], training: bool | None = None
     ) -> Any:
         if training:
-            gaps = [MMDLoss()(self._pool(a), self._pool(b)) for a, b in zip(sources, targets, strict=True)]
+            mmd = MMDLoss(least_bandwidth=LEAST_FEATURE_BANDWIDTH)
+            gaps = [mmd(self._pool(a), self._pool(b)) for a, b in zip(sources, targets, strict=True)]
             self.add_loss(self.gamma * sum(gaps) / len(gaps))
         return forecast
 

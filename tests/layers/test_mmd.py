@@ -52,3 +52,17 @@ def test_grids_of_other_sizes_are_aligned_in_training_only():
     layer(forecast, [source], [target])
     assert not layer.losses
     assert_round_trips(layer, forecast, [source], [target])
+
+
+def test_features_near_zero_are_pulled_more_gently_not_harder():
+    import tensorflow as tf
+
+    source = np.random.default_rng(0).normal(size=(4, 1, 2, 2, 2)).astype(np.float32)
+
+    def pull(scale):
+        features, layer = tf.Variable(scale * source), AlignDomains(1.0, size=2)
+        with tf.GradientTape() as tape:
+            layer(np.ones((4, 1), np.float32), [features], [scale * (source + 1)], training=True)
+        return np.abs(tape.gradient(layer.losses[0], features)).max()
+
+    assert 0 < pull(1e-4) < pull(1.0) / 10
