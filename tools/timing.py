@@ -60,9 +60,12 @@ def cutting_share(times):
         cuts.append(time.thread_time() - start)
         return batch
 
+    def mark(batch, logs=None):
+        ends.append(time.perf_counter())
+
     with mock.patch.object(Batches, "get", timed_get):
-        yield keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
-    times["cut %"] = 100 * np.median(cuts) / np.median(np.diff(ends))
+        yield keras.callbacks.LambdaCallback(on_train_batch_end=mark)
+    times["cut %"] = float(100 * np.median(cuts) / np.median(np.diff(ends)))
 
 
 def through_python(paper, folder, reading):
