@@ -31,7 +31,7 @@ def train_on_busy(job: Job) -> Network:
     busy = _busy_regions(profile)
     if previous:
         previous = replace(previous, estimator=Network(busy_network(previous.model)))
-    if 2 * len(busy) > len(profile.mean):
+    if not 0 < 2 * len(busy) <= len(profile.mean):
         return replace(job, previous=previous).train()
 
     if previous:
