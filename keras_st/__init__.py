@@ -19,6 +19,7 @@ _HOMES = {
     "fit": "api",
     "list_models": "zoo",
     "load": "api",
+    "load_model": "api",
     "read_demand": "data.demand.reader",
     "read_routes": "data.routes.reader",
     "read_visits": "data.visits.reader",
@@ -39,6 +40,7 @@ __all__ = [
     "fit",
     "list_models",
     "load",
+    "load_model",
     "read_demand",
     "read_routes",
     "read_visits",
@@ -46,7 +48,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from keras_st.api import batches, build, fit, load
+    from keras_st.api import batches, build, fit, load, load_model
     from keras_st.comparison import compare
     from keras_st.data.demand.demand import Demand
     from keras_st.data.demand.reader import read_demand

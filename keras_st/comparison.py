@@ -13,8 +13,7 @@ from keras_st import api, zoo
 from keras_st.data.clock import Moment, local_time
 from keras_st.errors import InputError, check_count, warn
 from keras_st.tasks.evaluation import Evaluation
-from keras_st.tasks.settings import Settings
-from keras_st.tasks.task import Task, check_data
+from keras_st.tasks.task import Task, check_data, find_task
 
 FIT_ARGUMENTS = frozenset(inspect.signature(api.fit).parameters)
 
@@ -41,11 +40,11 @@ def compare(
 
     Returns:
         A row per model: the task's metrics; `skill`, the share of the naive baseline's error that
-        it removes; `fit_seconds` for one fit; and, with several seeds, the headline metric's
+        it removes; `fit_seconds` for one fit; and, with several seeds, the primary metric's
         standard deviation. A model that fails has its message in `error` and loses no other row.
     """
     rows = _rows(models)
-    task = Settings(next(iter(rows.values()))["model"]).task
+    task = find_task(zoo.find(next(iter(rows.values()))["model"]).task)
     check_data(data, task.data_type)
     scoring = {name: options.pop(name) for name in _scoring_options(task) & options.keys()}
     rows = {label: {"seeds": seeds, **options, **row} for label, row in rows.items()}
@@ -53,7 +52,7 @@ def compare(
         _check(row, task)
     protocol = Protocol(data, _origins(data, since, folds), scoring)
     # Fitted first, so that a fault in the protocol shows before any long fit.
-    naive = protocol.score({"model": task.naive, "seeds": 1, "verbose": 0})[task.headline].item()
+    naive = protocol.score({"model": task.baseline, "seeds": 1, "verbose": 0})[task.primary_metric].item()
 
     table = {}
     for label, row in rows.items():
@@ -63,9 +62,11 @@ def compare(
             warn(f"{label} failed: {error}")
             table[label] = {"error": f"{type(error).__name__}: {error}"}
             continue
-        table[label] = runs.mean().to_dict() | {"skill": _skill(runs[task.headline].mean(), naive, task)}
+        table[label] = runs.mean().to_dict() | {
+            "skill": _skill(runs[task.primary_metric].mean(), naive, task)
+        }
         if len(runs) > 1:
-            table[label][f"{task.headline}_std"] = runs[task.headline].std()
+            table[label][f"{task.primary_metric}_std"] = runs[task.primary_metric].std()
     frame = pd.DataFrame(list(table.values()), pd.Index(list(table), name="model"))
     return frame[sorted(frame, key=lambda column: (column == "error", column == "fit_seconds"))]
 
@@ -122,11 +123,10 @@ def _check(row: dict[str, Any], task: Task) -> None:
     if not isinstance(row["seeds"], Iterable):
         check_count("seeds", row["seeds"])
     options = {name: value for name, value in row.items() if name not in {*FIT_ARGUMENTS, "model", "seeds"}}
-    settings = Settings(row["model"], row.get("preset", "default"), options)
-    # Importing a model's libraries now keeps that time out of its `fit_seconds`.
-    zoo.resolve(settings.row.builder)
-    if type(settings.task) is not type(task):
-        raise InputError(f"{row['model']!r} is a {settings.row.task} model. Compare models of one task.")
+    # This also imports the model's libraries, which keeps that time out of its `fit_seconds`.
+    config = zoo.find(row["model"]).resolve(row.get("preset", "default"), options)
+    if type(config.task) is not type(task):
+        raise InputError(f"{row['model']!r} is a {config.spec.task} model. Compare models of one task.")
 
 
 def _origins(data: Any, since: Moment, folds: int) -> list[pd.Timestamp]:

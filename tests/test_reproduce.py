@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import keras_st as kst
+from keras_st import zoo
 from keras_st.comparison import FIT_ARGUMENTS
-from keras_st.tasks.settings import Settings
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def test_every_row_names_a_model_of_the_task_and_its_own_options(reproduce, name
     for rows in paper.tables.values():
         for row in rows.values():
             options = {key: row[key] for key in row.keys() - FIT_ARGUMENTS - {"model"}}
-            settings = Settings(row["model"], row.get("preset", "default"), options)
+            settings = zoo.find(row["model"]).resolve(row.get("preset", "default"), options)
             assert isinstance(paper.data, settings.task.data_type)
 
 

@@ -6,9 +6,10 @@ from plain_dueta import plain_dueta, plain_inputs
 from road_sets import road_set
 
 import keras_st as kst
+from keras_st import zoo
 from keras_st.backend import keras
+from keras_st.tasks.fitting import find_trainer
 from keras_st.tasks.job import Job
-from keras_st.tasks.settings import Settings
 
 PLAIN_TRIPS = 2_048
 
@@ -27,15 +28,19 @@ class Prepared(keras.utils.PyDataset):
 
 def plain_rates(train):
     """Trips a second at the best batch size: on shuffled batches, and on batches of like length."""
-    job = Job.start(Settings("dueta"), train, validation=0)
-    ours, cutter, rng = job.build(), job.training(), np.random.default_rng(0)
+    job = Job.split(zoo.find("dueta").resolve(), train, validation=0)
+    ours, cutter, rng = (
+        find_trainer(job.config).build(job),
+        job.batches(training=True),
+        np.random.default_rng(0),
+    )
     convert, shuffled = plain_inputs(ours), rng.choice(cutter.trips, PLAIN_TRIPS, replace=False)
     model = plain_dueta(ours, convert(cutter.get(0, 0)[0]))
     model.compile(keras.optimizers.AdamW(0.005, global_clipnorm=1.0), ours.loss)
 
     def rate(trips, size):
-        cutter.size = size
-        cut = (cutter.cut(group[::-1], rng) for group in enumerate(trips.reshape(-1, size)))
+        cutter.batch_size = size
+        cut = (cutter.make_batch(group[::-1], rng) for group in enumerate(trips.reshape(-1, size)))
         batches = Prepared([(convert(inputs), targets) for inputs, targets, _ in cut])
         options = {"shuffle": False, "verbose": 0}
         return PLAIN_TRIPS / epoch_seconds(lambda **timing: model.fit(batches, **options, **timing), epochs=2)

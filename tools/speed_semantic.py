@@ -6,7 +6,7 @@ import numpy as np
 from common import demand_set, seconds
 from fastdtw import fastdtw
 
-from keras_st.tasks.demand.semantic import semantic_embeddings
+from keras_st.inputs.demand.semantic import semantic_embeddings
 
 SAMPLED_PAIRS = 500
 

@@ -64,7 +64,7 @@ def prepare(model, kept, served):
     def record(request, signature):
         if signature == "serving_default":
             asked.append(request)
-        return predictor.answer(request, signature)
+        return predictor.run_local(request, signature)
 
     replace(predictor, server=record).predict(*arguments)
     middle = asked[len(asked) // 2]

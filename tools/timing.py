@@ -20,7 +20,8 @@ from common import PAPERS, apart, listening, seconds
 
 import keras_st as kst
 from keras_st import zoo
-from keras_st.training.batches import Batches
+from keras_st.inputs.batches import Batches
+from keras_st.tasks.task import find_task
 
 SIZES = {
     "demand": {"small": (14, (4, 4)), "usual": (35, (12, 12)), "large": (35, (38, 38))},
@@ -79,7 +80,7 @@ def through_python(paper, folder, reading):
         times[name] = time.perf_counter() - start
         return result
 
-    reader = zoo.find_task(task).reader
+    reader = find_task(task).reader
     data = timed("read", lambda: reader(folder / "data.parquet", **reading))
     since = data.period[1].round("D") - pd.Timedelta(days=1)
     options = {"source": kst.datasets.sample_demand(days=12)} if paper == "stdaan" else {}

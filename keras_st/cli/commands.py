@@ -14,7 +14,7 @@ from keras_st.cli.parser import READING, literal
 from keras_st.data.tables import write_table
 from keras_st.errors import InputError
 from keras_st.files import check_writable
-from keras_st.tasks.settings import Settings
+from keras_st.tasks.task import find_task
 
 NAIVE = {"demand": "the time-of-week mean", "next_place": "counting visits", "travel_time": "mean link times"}
 
@@ -43,30 +43,30 @@ def inspect(data: list[str], **options: Any) -> None:
 def fit(
     model: str, data: list[Any], out: Any = None, until: Any = None, forecast: Any = None, **options: Any
 ) -> None:
-    settings = Settings(model)
+    task = zoo.find(model).task
     reading = _reader_options(options)
     asking = {name: options.pop(name) for name in ("horizon", "level") if name in options}
-    if forecast and settings.row.task == "travel_time":
+    if forecast and task == "travel_time":
         raise InputError(
             "A travel-time model needs routes to time. Use 'keras-st predict --requests' after the fit."
         )
     check_writable(out := out or f"{model}.kst")
-    records = _read(settings.row.task, data, reading)
+    records = _read(task, data, reading)
     if "source" in options:
         shared = {name: value for name, value in reading.items() if name in ("step", "cell_size")}
-        options["source"] = _read(settings.row.task, [options["source"]], shared)
+        options["source"] = _read(task, [options["source"]], shared)
     train = records if until is None else records.until(until)
     predictor = kst.fit(model, train, **_model_options(options))
     predictor.save(out)
     _say(f"Saved {out}")
     if len(train) < len(records):
-        naive = kst.fit(settings.task.naive, train, verbose=0)
+        naive = kst.fit(find_task(task).baseline, train, verbose=0)
         _show(
             pd.DataFrame(
                 {each.card.name: each.evaluate(records, until).metrics for each in (predictor, naive)}
             ).T
         )
-        _say(f"Scored from {until} on, beside the naive baseline: {NAIVE[settings.row.task]}.")
+        _say(f"Scored from {until} on, beside the naive baseline: {NAIVE[task]}.")
     if forecast:
         write_table(_call(predictor.predict, records, **asking), forecast)
         _say(f"Saved {forecast}")
@@ -109,7 +109,9 @@ def export(saved: str, folder: str) -> None:
 
 
 def serve(root: str, **address: Any) -> None:
-    zoo.resolve("serving.server:serve")(root, **address)
+    from keras_st.serving import server
+
+    server.serve(root, **address)
 
 
 def _open(saved: str, data: list[str], options: dict[str, Any]) -> tuple[Any, Any]:
@@ -121,7 +123,7 @@ def _open(saved: str, data: list[str], options: dict[str, Any]) -> tuple[Any, An
 
 
 def _read(task: str, data: list[Any], reading: dict[str, Any]) -> Any:
-    records = _call(zoo.find_task(task).reader, _source(data), **reading)
+    records = _call(find_task(task).reader, _source(data), **reading)
     _say(f"{records}\n{records.report}")
     return records
 

@@ -68,6 +68,11 @@ def weekday(minutes: Any) -> Any:
     return (minutes // DAY_MINUTES + EPOCH_WEEKDAY) % 7
 
 
+def step_of_week(minutes: Any, step_minutes: int) -> Any:
+    """Steps since Monday began."""
+    return (weekday(minutes) * DAY_MINUTES + minutes % DAY_MINUTES) // step_minutes
+
+
 def hour_slot(minutes: Any) -> Any:
     """One of `HOUR_SLOTS`: the hour, plus 24 on Saturday and Sunday."""
     return minutes % DAY_MINUTES // 60 + weekday(minutes) // 5 * 24

@@ -11,7 +11,7 @@ import pandas as pd
 
 from keras_st.data.demand.columns import ROLES
 from keras_st.data.demand.libcity import find_libcity
-from keras_st.data.tables import Role, Source, Table, plain_name
+from keras_st.data.tables import LoadedTable, Role, Source, plain_name
 from keras_st.errors import DataWarning, check_choice
 
 KINDS = ("demand", "visits", "routes")
@@ -60,7 +60,7 @@ def _kind(source: Source, options: dict[str, Any]) -> str:
     if isinstance(source, str | os.PathLike) and _holds_tracks(Path(source)):
         return "visits"
     named = options.get("columns") or {}
-    with Table(source, ROLES | SIGNS, encoding=options.get("encoding")) as table:
+    with LoadedTable(source, ROLES | SIGNS, encoding=options.get("encoding")) as table:
         if "link" in named or table.has("link"):
             return "routes"
         # SNAP's and Foursquare's check-ins have no header: their first line begins with a user's number.

@@ -32,7 +32,7 @@ class Report:
 
 
 @dataclass
-class Sieve:
+class RowFilter:
     """Rows on their way through a reader's checks, and how many each check has dropped."""
 
     frame: pd.DataFrame

@@ -10,9 +10,32 @@ from typing import Any, Self
 import keras
 import numpy as np
 
-MOST_DROPOUT = 0.95
+from keras_st.errors import check_choice, check_count
 
+MAX_DROPOUT = 0.95
+
+CELLS = {"gru": keras.layers.GRUCell, "lstm": keras.layers.LSTMCell, "rnn": keras.layers.SimpleRNNCell}
 serializable = keras.saving.register_keras_serializable("keras_st")
+
+
+def make_cell(cell: str, units: int) -> keras.Layer:
+    check_choice("cell", cell, CELLS)
+    check_count("units", units)
+    return CELLS[cell](units)
+
+
+class FullPrecision(keras.layers.Layer):
+    """Stays in float32 under mixed precision. Raw counts and seconds, and long sums, need that."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"dtype": "float32"} | kwargs)
+
+
+class Rearranging(keras.layers.Layer):
+    """Only moves values, so it leaves them in whichever precision they come."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{"autocast": False} | kwargs)
 
 
 class Loss(keras.losses.Loss):
@@ -24,8 +47,13 @@ class Loss(keras.losses.Loss):
 
 
 @serializable
-class Table(keras.layers.Layer):
-    """Fitted values, stored as a non-trainable weight. Called on indices, it gives their rows."""
+class Table(FullPrecision):
+    """Fitted values, stored as a non-trainable weight. Called on indices, it gives their rows.
+
+    Example:
+        >>> kst.layers.Table.of(np.array([10.0, 20.0]))(np.array([1, 1, 0])).numpy().tolist()
+        [20.0, 20.0, 10.0]
+    """
 
     def __init__(self, shape: tuple[int, ...], value_dtype: str = "float32", **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -48,7 +76,7 @@ class Table(keras.layers.Layer):
     def call(self, indices: Any) -> Any:
         return keras.ops.take(self.values, indices, axis=0)
 
-    def carry_from(self, old: Self) -> None:
+    def warm_start_from(self, old: Self, same_city: bool) -> None:
         """Keep the values fitted to the new data."""
 
 
@@ -61,7 +89,12 @@ def broadcast_concat(parts: list[Any]) -> Any:
 
 @serializable
 class Join(keras.layers.Layer):
-    """`broadcast_concat` as a layer: joins per-region, per-step and per-target features alike."""
+    """`broadcast_concat` as a layer: joins per-region, per-step and per-target features alike.
+
+    Example:
+        >>> kst.layers.Join()([keras.Input((5, 3)), keras.Input((1, 2))]).shape
+        (None, 5, 5)
+    """
 
     def call(self, parts: list[Any]) -> Any:
         return broadcast_concat(parts)

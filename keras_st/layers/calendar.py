@@ -8,7 +8,7 @@ import keras
 from keras import ops
 
 from keras_st.data.clock import DAY_MINUTES, HOLIDAY, hour_slot, weekday
-from keras_st.layers.base import serializable
+from keras_st.layers.base import FullPrecision, serializable
 
 
 def day_kind(minutes: Any, holidays: Sequence[int] = ()) -> Any:
@@ -21,12 +21,16 @@ def day_kind(minutes: Any, holidays: Sequence[int] = ()) -> Any:
 
 
 @serializable
-class Calendar(keras.layers.Layer):
+class Calendar(FullPrecision):
     """Minutes `[...]` to `[..., 2 * harmonics + 2]`: daily sines and cosines, a day off, a holiday.
 
     Args:
         harmonics: How many multiples of the daily frequency to give.
         holidays: Days since 1970. They count as days off, like Saturdays and Sundays.
+
+    Example:
+        >>> kst.layers.Calendar(harmonics=1)(keras.Input((8,), dtype="int32")).shape
+        (None, 8, 4)
     """
 
     def __init__(self, harmonics: int = 2, holidays: Sequence[int] = (), **kwargs: Any) -> None:

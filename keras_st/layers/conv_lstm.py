@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_st.errors import check_count, check_widths
+from keras_st.errors import InputError, check_count, check_widths
 from keras_st.layers.base import serializable
 
 
@@ -22,6 +22,10 @@ class ConvLSTMStack(keras.layers.Layer):
     Args:
         filters: The width of each layer.
         kernel_size: The side of each kernel.
+
+    Example:
+        >>> kst.layers.ConvLSTMStack([8, 4])(keras.Input((6, 10, 10, 2))).shape
+        (None, 6, 10, 10, 4)
     """
 
     def __init__(self, filters: Sequence[int], kernel_size: int = 3, **kwargs: Any) -> None:
@@ -32,6 +36,10 @@ class ConvLSTMStack(keras.layers.Layer):
         self.kernel_size = kernel_size
 
     def build(self, shape: Any) -> None:
+        if len(shape) != 5 or shape[1] is None:
+            raise InputError(
+                f"ConvLSTMStack takes [batch, frame, row, col, feature] of a fixed length, not {shape}."
+            )
         side = (self.kernel_size, self.kernel_size)
         self.kernels, self.recurrent_kernels, self.biases = [], [], []
         for width, units in zip((shape[-1], *self.filters), self.filters, strict=False):
@@ -62,10 +70,10 @@ class ConvLSTMStack(keras.layers.Layer):
 
 def lstm_step(gates: Any, memory: Any) -> tuple[Any, Any]:
     """The next state and memory, from gates in Keras' order. `memory` is None at the first step."""
-    admit, keep, candidate, emit = ops.split(gates, 4, axis=-1)
-    admitted = ops.sigmoid(admit) * ops.tanh(candidate)
-    memory = admitted if memory is None else admitted + ops.sigmoid(keep) * memory
-    return ops.sigmoid(emit) * ops.tanh(memory), memory
+    input_gate, forget_gate, candidate, output_gate = ops.split(gates, 4, axis=-1)
+    added = ops.sigmoid(input_gate) * ops.tanh(candidate)
+    memory = added if memory is None else added + ops.sigmoid(forget_gate) * memory
+    return ops.sigmoid(output_gate) * ops.tanh(memory), memory
 
 
 def _open_forget_gate(shape: Any, dtype: Any = None) -> Any:

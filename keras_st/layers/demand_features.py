@@ -1,7 +1,7 @@
 """The first layers of a demand model: from raw counts and minutes to features of about unit size."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -9,17 +9,16 @@ from keras import ops
 
 from keras_st.data.clock import DAY_MINUTES, HOLIDAY
 from keras_st.errors import InputError
-from keras_st.layers.base import Table, broadcast_concat, serializable
+from keras_st.inputs.demand.profile import DemandProfile
+from keras_st.layers.base import FullPrecision, Table, broadcast_concat, serializable
 from keras_st.layers.calendar import Calendar, day_kind
 from keras_st.layers.window_lstm import shared_frames
-
-if TYPE_CHECKING:
-    from keras_st.tasks.demand.profile import DemandProfile
 
 # Departures from typical demand are small; this brings them near unit size.
 GAIN = 3.0
 LINEAR_RANGE = 4.0
 WEATHER_LIMIT = 4.0
+ROOT_OFFSET = 0.375  # Anscombe's, which steadies the variance of a count's root.
 
 
 class Features(NamedTuple):
@@ -33,14 +32,20 @@ class Features(NamedTuple):
     """Each target's context, for the head."""
 
 
-def region_scale(profile: "DemandProfile") -> np.ndarray:
+def region_scale(profile: DemandProfile) -> np.ndarray:
     """`[region, channel]`: mean demand, kept away from zero."""
     return profile.mean + 0.1 * profile.mean.mean() + 0.01
 
 
-def output_scale(profile: "DemandProfile") -> np.ndarray:
+def output_scale(profile: DemandProfile) -> np.ndarray:
     """`[region, channel]`: what the options' features divide by, each region's size or the largest count."""
     return region_scale(profile) if profile.window.typical else np.full_like(profile.mean, profile.maximum)
+
+
+def typical_demand(first_features: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Typical demand and the unit of departures from it, out of the first of `SeasonalFeatures`' targets."""
+    unit = (first_features + 1) * scale
+    return np.maximum((first_features + 1) * unit - ROOT_OFFSET, 0), unit
 
 
 def _city_ratio(counts: Any, typical: Any) -> Any:
@@ -49,7 +54,7 @@ def _city_ratio(counts: Any, typical: Any) -> Any:
 
 
 @serializable
-class TargetContext(keras.layers.Layer):
+class TargetContext(FullPrecision):
     """The calendar and standardised weather of each target: the inputs to `[batch, run, 1, feature]`."""
 
     def __init__(
@@ -66,7 +71,7 @@ class TargetContext(keras.layers.Layer):
         self.built = True
 
     @classmethod
-    def of(cls, profile: "DemandProfile") -> Self:
+    def of(cls, profile: DemandProfile) -> Self:
         return cls(profile.holidays, list(profile.schema.weather.values()), profile.weather_spread)
 
     def call(self, inputs: dict[str, Any]) -> Any:
@@ -79,7 +84,7 @@ class TargetContext(keras.layers.Layer):
 
 
 @serializable
-class SeasonalFeatures(keras.layers.Layer):
+class SeasonalFeatures(FullPrecision):
     """Recent demand, measured against what is typical for the region and the time of week.
 
     Typical demand averages a smoothed time-of-week mean and a time-of-day mean for that type of day.
@@ -121,7 +126,7 @@ class SeasonalFeatures(keras.layers.Layer):
         self.built = True
 
     @classmethod
-    def of(cls, profile: "DemandProfile") -> Self:
+    def of(cls, profile: DemandProfile) -> Self:
         if not profile.window.typical:
             raise InputError("SeasonalFeatures reads typical demand, so it needs the option typical=True.")
         schema, step = profile.schema, profile.layout.step_minutes
@@ -132,6 +137,7 @@ class SeasonalFeatures(keras.layers.Layer):
             schema.lags.tolist(),
             schema.seasonal_lags,
             profile.holidays,
+            name="seasonal",
         )
         layer.typical.values.assign(profile.seasons.table)
         layer.scale.values.assign(region_scale(profile))
@@ -142,9 +148,10 @@ class SeasonalFeatures(keras.layers.Layer):
         # Smoothing needs one more step on either side of the frames and targets.
         offsets = ops.arange(-history - 1, ops.shape(inputs["minute"])[1] + 1, dtype="int32")
         minutes = inputs["minute"][:, :1] + offsets * self.step_minutes
-        weekly, daily = ops.unstack(self.typical(self._slots(minutes)) + inputs["held_out"], axis=-1)
+        means, correction = self.typical(self._slots(minutes)), inputs.get("held_out")
+        weekly, daily = ops.unstack(means if correction is None else means + correction, axis=-1)
         typical = (daily[:, 1:-1] + (weekly[:, :-2] + 2 * weekly[:, 1:-1] + weekly[:, 2:]) / 4) / 2
-        usual = ops.sqrt((typical + 0.375) / self.scale.values)
+        usual = ops.sqrt((typical + ROOT_OFFSET) / self.scale.values)
         past, expected = typical[:, :-1], typical[:, history:]
 
         trust = shared_frames(inputs["observed"], history)[..., None, None]
@@ -197,7 +204,7 @@ class SeasonalFeatures(keras.layers.Layer):
 
 
 @serializable
-class PaperFeatures(keras.layers.Layer):
+class PaperFeatures(FullPrecision):
     """DMVST-Net's published inputs: counts over their maximum, their recent mean, and the position.
 
     An unknown frame reads as the region's mean. Takes `profile.inputs()` and returns `Features`.
@@ -218,8 +225,8 @@ class PaperFeatures(keras.layers.Layer):
         self.built = True
 
     @classmethod
-    def of(cls, profile: "DemandProfile") -> Self:
-        layer = cls(profile.mean.shape, profile.window.history, profile.window.lead)
+    def of(cls, profile: DemandProfile) -> Self:
+        layer = cls(profile.mean.shape, profile.window.history, profile.window.lead, name="published")
         layer.mean.values.assign(profile.mean)
         layer.maximum.values.assign([profile.maximum])
         layer.position.values.assign(profile.layout.regions[["row", "col"]].to_numpy() / profile.layout.shape)
@@ -244,10 +251,14 @@ class PaperFeatures(keras.layers.Layer):
 
 
 @serializable
-class ToCounts(keras.layers.Layer):
+class ToCounts(FullPrecision):
     """The last layer of a demand model: `scale[region, channel]` times its input.
 
     Given `regions[batch, picked]`, the input holds only those.
+
+    Example:
+        >>> kst.layers.ToCounts.of(np.array([[10.0], [30.0]]))(np.full((1, 1, 2, 1), 0.5)).numpy().ravel()
+        array([ 5., 15.], dtype=float32)
     """
 
     def __init__(self, shape: Sequence[int], **kwargs: Any) -> None:
@@ -257,7 +268,7 @@ class ToCounts(keras.layers.Layer):
 
     @classmethod
     def of(cls, scale: np.ndarray) -> Self:
-        layer = cls(scale.shape, name="forecast", dtype="float32")
+        layer = cls(scale.shape, name="forecast")
         layer.scale.values.assign(scale)
         return layer
 

@@ -1,14 +1,12 @@
 """Losses on raw counts `[..., channel]`. Each is a plain mean, so it is right on several devices."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from keras import ops
 
 from keras_st.errors import check_choice
+from keras_st.inputs.demand.profile import DemandProfile
 from keras_st.layers.base import Loss, serializable
-
-if TYPE_CHECKING:
-    from keras_st.tasks.demand.profile import DemandProfile
 
 
 @serializable
@@ -20,6 +18,10 @@ class CountLoss(Loss):
     Args:
         unit: Divides the loss, to make it about 1 in any city.
         power: 0 is plain squared error, and 1 has the gradient of Poisson's likelihood.
+
+    Example:
+        >>> float(kst.layers.CountLoss(power=1)(np.array([[5.0]]), np.array([[3.0]])))
+        1.0
     """
 
     def __init__(self, unit: float = 1.0, power: float = 0.75, **kwargs: Any) -> None:
@@ -28,7 +30,7 @@ class CountLoss(Loss):
         self.power = power
 
     @classmethod
-    def of(cls, profile: "DemandProfile", power: float = 0.75) -> Self:
+    def of(cls, profile: DemandProfile, power: float = 0.75) -> Self:
         variance = profile.mean + 0.1 * profile.mean**2
         return cls(float((variance / (profile.mean + 1) ** power).mean()) + 1e-3, power)
 
@@ -44,6 +46,10 @@ class RelativeSquaredLoss(Loss):
     Args:
         mean: The mean training label.
         min_label: Labels below this add nothing. The relative error of a zero is taken against 1.
+
+    Example:
+        >>> float(kst.layers.RelativeSquaredLoss(mean=8)(np.array([[16.0]]), np.array([[8.0]])))
+        1.25
     """
 
     def __init__(self, mean: float = 1.0, min_label: float = 10, **kwargs: Any) -> None:
@@ -52,7 +58,7 @@ class RelativeSquaredLoss(Loss):
         self.min_label = min_label
 
     @classmethod
-    def of(cls, profile: "DemandProfile") -> Self:
+    def of(cls, profile: DemandProfile) -> Self:
         return cls(max(float(profile.mean.mean()), 1e-3), profile.window.min_label)
 
     def call(self, actual: Any, forecast: Any) -> Any:
@@ -62,7 +68,7 @@ class RelativeSquaredLoss(Loss):
         )
 
 
-def demand_loss(name: str, profile: "DemandProfile") -> Loss:
+def demand_loss(name: str, profile: DemandProfile) -> Loss:
     """The loss that the option `loss` names, in the data's scale."""
     check_choice("loss", name, ("count", "relative"))
     return (CountLoss if name == "count" else RelativeSquaredLoss).of(profile)

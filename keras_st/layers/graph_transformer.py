@@ -36,6 +36,12 @@ class GraphTransformer(keras.layers.Layer):
         links: `[B, L, units]`, the route's links.
         nodes: `[B, K, features]`, every link that is some route link's neighbour.
         neighbours: `[B, L, sum(relations)]`, their places in `nodes`; -1 for none.
+
+    Example:
+        >>> links, nodes = keras.Input((None, 32)), keras.Input((None, 8))
+        >>> neighbours = keras.Input((None, 5), dtype="int32")
+        >>> kst.layers.GraphTransformer(relations=[2, 3])(links, nodes, neighbours).shape
+        (None, None, 32)
     """
 
     def __init__(self, relations: Sequence[int], heads: int = 1, key_dim: int = 16, **kwargs: Any) -> None:

@@ -7,10 +7,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_st.layers.base import Loss, serializable
+from keras_st.layers.base import FullPrecision, Loss, serializable
 
 # MMD has no scale, so its gradient on features that start near zero would drown the forecast's.
-LEAST_FEATURE_BANDWIDTH = 1.0
+MIN_FEATURE_BANDWIDTH = 1.0
 
 
 @serializable
@@ -21,6 +21,12 @@ class MMDLoss(Loss):
     the mean squared distance between distinct samples of both batches, at least `least_bandwidth`,
     and has no gradient.
     The estimate can be slightly negative, so do not take its root. It is zero if a batch has one sample.
+    On symbolic tensors it gives a symbolic scalar. To train a functional model with it, see `AlignDomains`.
+
+    Example:
+        >>> here, there = np.random.default_rng(0).normal(size=(2, 256, 3))
+        >>> bool(kst.layers.MMDLoss()(here, there) < 0.05 < kst.layers.MMDLoss()(here, there + 1))
+        True
     """
 
     def __init__(
@@ -29,6 +35,11 @@ class MMDLoss(Loss):
         super().__init__(**kwargs)
         self.scales = tuple(scales)
         self.least_bandwidth = least_bandwidth
+
+    def __call__(self, source: Any, target: Any, sample_weight: Any = None) -> Any:
+        if isinstance(source, keras.KerasTensor) or isinstance(target, keras.KerasTensor):
+            return MMD(self.scales, self.least_bandwidth)(source, target)
+        return super().__call__(source, target, sample_weight)
 
     def call(self, source: Any, target: Any) -> Any:
         samples = ops.concatenate([ops.reshape(part, (ops.shape(part)[0], -1)) for part in (source, target)])
@@ -48,11 +59,34 @@ class MMDLoss(Loss):
 
 
 @serializable
-class AlignDomains(keras.layers.Layer):
+class MMD(FullPrecision):
+    """`MMDLoss` as a layer, which is what calling that on symbolic tensors makes."""
+
+    def __init__(self, scales: Sequence[float], least_bandwidth: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.estimate = MMDLoss(scales, least_bandwidth)
+
+    def call(self, source: Any, target: Any) -> Any:
+        return self.estimate(source, target)
+
+    def compute_output_spec(self, source: Any, target: Any) -> Any:
+        return keras.KerasTensor(())
+
+
+@serializable
+class AlignDomains(FullPrecision):
     """Passes `forecast` through and, in training, adds `gamma` times the mean MMD² to the loss.
 
-    `sources` and `targets` each list the layers' `[batch, frame, row, col, feature]`. The grids may
-    differ: both are averaged down to `size` by `size` cells.
+    `sources` and `targets` each list some layers' features, in batches of any shape. Maps
+    `[batch, frame, row, col, feature]` may differ in grid: they are averaged to `size` by `size` cells.
+
+    Example:
+        >>> source, target = keras.Input((8,)), keras.Input((8,))
+        >>> features = keras.layers.Dense(4)
+        >>> theirs, ours = features(source), features(target)
+        >>> forecast = kst.layers.AlignDomains(0.1)(keras.layers.Dense(1)(theirs), [theirs], [ours])
+        >>> keras.Model([source, target], forecast).output_shape
+        (None, 1)
     """
 
     def __init__(self, gamma: float, size: int = 4, **kwargs: Any) -> None:
@@ -64,7 +98,7 @@ class AlignDomains(keras.layers.Layer):
         self, forecast: Any, sources: list[Any], targets: list[Any], training: bool | None = None
     ) -> Any:
         if training:
-            mmd = MMDLoss(least_bandwidth=LEAST_FEATURE_BANDWIDTH)
+            mmd = MMDLoss(least_bandwidth=MIN_FEATURE_BANDWIDTH)
             gaps = [mmd(self._pool(a), self._pool(b)) for a, b in zip(sources, targets, strict=True)]
             self.add_loss(self.gamma * sum(gaps) / len(gaps))
         return forecast
@@ -73,6 +107,8 @@ class AlignDomains(keras.layers.Layer):
         return keras.KerasTensor(forecast.shape)
 
     def _pool(self, frames: Any) -> Any:
+        if len(frames.shape) != 5:
+            return frames
         _, length, rows, cols, width = frames.shape
         shares = np.kron(pooling(rows, self.size), pooling(cols, self.size))
         return ops.einsum("pc,btcf->btpf", shares, ops.reshape(frames, (-1, length, rows * cols, width)))

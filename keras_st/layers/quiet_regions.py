@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_st.layers.base import Table, serializable
+from keras_st.layers.base import FullPrecision, Rearranging, Table, serializable
 
 # A quiet region follows its own last few counts where their mean is above this.
 AWAKE = 0.5
@@ -15,7 +15,7 @@ LATEST = 4
 
 
 @serializable
-class QuietRegions(keras.layers.Layer):
+class QuietRegions(FullPrecision):
     """The busy regions' `forecast` and the whole map's `counts`, to a forecast for the whole map.
 
     Each quiet region gets its usual share of the busy regions' total, so it follows the hour and the
@@ -39,7 +39,7 @@ class QuietRegions(keras.layers.Layer):
     @classmethod
     def of(cls, mean: np.ndarray, busy: np.ndarray, history: int) -> Self:
         """`mean[region, channel]` is the whole map's mean demand."""
-        layer = cls(mean.shape, busy.tolist(), history, name="forecast", dtype="float32")
+        layer = cls(mean.shape, busy.tolist(), history, name="forecast")
         layer.shares.values.assign(mean / np.maximum(mean[busy].sum(0), 1e-6))
         return layer
 
@@ -51,3 +51,18 @@ class QuietRegions(keras.layers.Layer):
 
     def compute_output_shape(self, forecast_shape: Any, counts_shape: Any) -> tuple[Any, ...]:
         return (*forecast_shape[:2], *counts_shape[3:])
+
+
+@serializable
+class TakeRegions(Rearranging):
+    """The regions at `places` of an optional input `[batch, frame, region, ...]`."""
+
+    def __init__(self, places: Sequence[int], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.places = np.array(places, np.int32)
+
+    def call(self, frames: Any) -> Any:
+        return None if frames is None else ops.take(frames, self.places, axis=2)
+
+    def compute_output_spec(self, frames: Any) -> Any:
+        return keras.KerasTensor((*frames.shape[:2], len(self.places), *frames.shape[3:]))

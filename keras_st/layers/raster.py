@@ -5,21 +5,18 @@ the regions are the whole raster, row by row.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-import keras
 import numpy as np
 from keras import ops
 
+from keras_st.data.demand.layout import Layout
 from keras_st.errors import InputError, check_count
-from keras_st.layers.base import serializable
+from keras_st.layers.base import Rearranging, serializable
 from keras_st.layers.sequences import pick
 
-if TYPE_CHECKING:
-    from keras_st.data.demand.layout import Layout
 
-
-class RasterLayer(keras.layers.Layer):
+class RasterLayer(Rearranging):
     def __init__(self, shape: Sequence[int], cells: Sequence[int] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.rows, self.cols = shape
@@ -30,14 +27,19 @@ class RasterLayer(keras.layers.Layer):
         self.occupants[self.cells] = np.arange(len(self.cells))
 
     @classmethod
-    def of(cls, layout: "Layout", **options: Any) -> Self:
+    def of(cls, layout: Layout, **options: Any) -> Self:
         cells = layout.regions["row"] * layout.shape[1] + layout.regions["col"]
         return cls(shape=layout.shape, cells=None if layout.grid else cells.tolist(), **options)
 
 
 @serializable
 class ToRaster(RasterLayer):
-    """`[batch, frame, region, feature]` to images `[batch * frame, row, col, feature]`."""
+    """`[batch, frame, region, feature]` to images `[batch * frame, row, col, feature]`.
+
+    Example:
+        >>> tuple(kst.layers.ToRaster((2, 3))(np.zeros((4, 5, 6, 1))).shape)
+        (20, 2, 3, 1)
+    """
 
     def call(self, frames: Any) -> Any:
         if not self.is_grid:
@@ -50,7 +52,12 @@ class ToRaster(RasterLayer):
 
 @serializable
 class FromRaster(RasterLayer):
-    """The inverse of `ToRaster`, for `[images, like]`; `like` is any tensor with the batch's length."""
+    """The inverse of `ToRaster`, for `[images, like]`; `like` is any tensor with the batch's length.
+
+    Example:
+        >>> tuple(kst.layers.FromRaster((2, 3))([np.zeros((20, 2, 3, 1)), np.zeros(4)]).shape)
+        (4, 5, 6, 1)
+    """
 
     def call(self, inputs: list[Any]) -> Any:
         images, like = inputs
@@ -67,6 +74,10 @@ class Patches(RasterLayer):
 
     `[batch, frame, region, feature]` becomes `[batch, frame, region, size * size * feature]`. Given
     `regions[batch, picked]`, only those regions get a patch.
+
+    Example:
+        >>> tuple(kst.layers.Patches((2, 3), size=3)(np.zeros((4, 5, 6, 1))).shape)
+        (4, 5, 6, 9)
     """
 
     def __init__(
@@ -94,30 +105,7 @@ class Patches(RasterLayer):
 
 
 @serializable
-class PerPatch(keras.layers.Layer):
-    """Runs `network`, from an image to a vector, on all of `Patches`' output as one batch."""
-
-    def __init__(self, network: keras.Model, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.network = network
-
-    def call(self, patches: Any, training: bool | None = None) -> Any:
-        vectors = self.network(ops.reshape(patches, (-1, *self.network.input_shape[1:])), training=training)
-        return ops.reshape(vectors, (*ops.shape(patches)[:-1], vectors.shape[-1]))
-
-    def compute_output_shape(self, shape: Any) -> tuple[Any, ...]:
-        return (*shape[:-1], self.network.output_shape[-1])
-
-    def get_config(self) -> dict[str, Any]:
-        return {"network": keras.saving.serialize_keras_object(self.network), "name": self.name}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**config | {"network": keras.saving.deserialize_keras_object(config["network"])})
-
-
-@serializable
-class PickRegions(keras.layers.Layer):
+class PickRegions(Rearranging):
     """Each example's `regions[batch, picked]` of `[batch, frame, region, feature]`; all, without any."""
 
     def call(self, frames: Any, regions: Any = None) -> Any:

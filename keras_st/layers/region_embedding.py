@@ -1,16 +1,14 @@
 """A vector for each region."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import keras
 import numpy as np
 from keras import ops
 
+from keras_st.data.demand.layout import Layout
 from keras_st.layers.base import serializable
-
-if TYPE_CHECKING:
-    from keras_st.data.demand.layout import Layout
 
 
 @serializable
@@ -20,6 +18,10 @@ class RegionEmbedding(keras.layers.Layer):
     Args:
         ids: The regions' ids, by which an update finds each one's vector again.
         size: The width of a vector.
+
+    Example:
+        >>> tuple(kst.layers.RegionEmbedding(["a", "b", "c"], 8)(np.zeros((4, 1))).shape)
+        (4, 1, 3, 8)
     """
 
     def __init__(self, ids: Sequence[str], size: int, **kwargs: Any) -> None:
@@ -30,11 +32,11 @@ class RegionEmbedding(keras.layers.Layer):
         self.built = True
 
     @classmethod
-    def of(cls, layout: "Layout", size: int, **kwargs: Any) -> Self:
+    def of(cls, layout: Layout, size: int, **kwargs: Any) -> Self:
         return cls(layout.regions["id"].astype(str).tolist(), size, **kwargs)
 
     @classmethod
-    def frozen(cls, layout: "Layout", vectors: np.ndarray, **kwargs: Any) -> Self:
+    def frozen(cls, layout: Layout, vectors: np.ndarray, **kwargs: Any) -> Self:
         layer = cls.of(layout, vectors.shape[1], trainable=False, **kwargs)
         layer.embeddings.assign(vectors)
         return layer
@@ -45,8 +47,12 @@ class RegionEmbedding(keras.layers.Layer):
     def compute_output_shape(self, shape: Any) -> tuple[Any, ...]:
         return (shape[0], 1, *self.embeddings.shape)
 
-    def carry_from(self, old: Self) -> None:
-        """Known regions keep their vectors, and new ones start from the mean."""
-        known = dict(zip(old.ids, old.embeddings.numpy(), strict=True))
-        usual = old.embeddings.numpy().mean(0)
-        self.embeddings.assign(np.stack([known.get(region, usual) for region in self.ids]))
+    def warm_start_from(self, old: Self, same_city: bool) -> None:
+        """Known regions keep their vectors, and new ones start from the mean.
+
+        Equal ids in two cities are not one place, and frozen vectors are each city's own.
+        """
+        if same_city or self.trainable:
+            known = dict(zip(old.ids, old.embeddings.numpy(), strict=True)) if same_city else {}
+            usual = old.embeddings.numpy().mean(0)
+            self.embeddings.assign(np.stack([known.get(region, usual) for region in self.ids]))

@@ -1,13 +1,11 @@
 """The loss on a route's link times, where zero marks padding."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from keras import ops
 
+from keras_st.inputs.travel_time.profile import RouteProfile
 from keras_st.layers.base import Loss, serializable
-
-if TYPE_CHECKING:
-    from keras_st.tasks.travel_time.profile import RouteProfile
 
 
 @serializable
@@ -25,6 +23,11 @@ class RouteLoss(Loss):
         delta: Where, in that unit, the Huber loss turns linear.
         link_weight: The weight of the Huber term.
         error_weight: The weight of a further term, the route's error in seconds.
+
+    Example:
+        >>> seconds = np.array([[30.0, 50.0]])
+        >>> float(kst.layers.RouteLoss(link_weight=0)(seconds, 1.25 * seconds))
+        0.25
     """
 
     def __init__(
@@ -39,7 +42,7 @@ class RouteLoss(Loss):
         self.unit, self.delta, self.link_weight, self.error_weight = unit, delta, link_weight, error_weight
 
     @classmethod
-    def of(cls, profile: "RouteProfile", balanced: bool = True) -> Self:
+    def of(cls, profile: RouteProfile, balanced: bool = True) -> Self:
         """In the data's own scale. `balanced` weights the links up and adds the route's error."""
         unit = 3.5 * profile.typical["link"]
         return (

@@ -5,14 +5,14 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_st.layers.base import serializable
+from keras_st.layers.base import Rearranging, serializable
 
 
 def pick(values: Any, at: Any) -> Any:
     """`values[batch, position, ...]` at each row's own positions `at[batch, ...]`; -1 reads as 0."""
     batch, length, *rest = ops.shape(values)
     starts = ops.reshape(ops.arange(batch, dtype="int32") * length, (-1,) + (1,) * (len(at.shape) - 1))
-    return ops.take(ops.reshape(values, (-1, *rest)), ops.maximum(at, 0) + starts, axis=0)
+    return ops.take(ops.reshape(values, (-1, *rest)), ops.cast(ops.maximum(at, 0), "int32") + starts, axis=0)
 
 
 def positions(sequences: Any) -> Any:
@@ -27,8 +27,13 @@ def shifted(values: Any, steps: int = 1) -> Any:
 
 
 @serializable
-class Pick(keras.layers.Layer):
-    """`pick` as a layer. With `lookback`, a further axis holds that many positions up to each."""
+class Pick(Rearranging):
+    """`pick` as a layer. With `lookback`, a further axis holds that many positions up to each.
+
+    Example:
+        >>> kst.layers.Pick()(np.array([[[10], [20], [30]]]), np.array([[2, 0]])).numpy().tolist()
+        [[[30], [10]]]
+    """
 
     def __init__(self, lookback: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)

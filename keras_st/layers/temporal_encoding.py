@@ -2,22 +2,25 @@
 
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
 from keras_st.data.clock import DAY_MINUTES
-from keras_st.layers.base import serializable
+from keras_st.layers.base import FullPrecision, serializable
 from keras_st.layers.sequences import positions, shifted
 
 
 @serializable
-class TemporalEncoding(keras.layers.Layer):
+class TemporalEncoding(FullPrecision):
     """Minutes `[...]` to `[..., width]`: cos(ω·t + b) / √width, with t the minutes since local midnight.
 
     The frequencies ω start in geometric steps from `fastest` to `slowest` radians a minute; the defaults
     are those of the authors' code. Each is learnt as a multiple of its start, so that one learning rate
     suits all nine orders of magnitude.
+
+    Example:
+        >>> kst.layers.TemporalEncoding(16)(keras.Input((None,), dtype="int32")).shape
+        (None, None, 16)
     """
 
     def __init__(self, width: int, fastest: float = 60.0, slowest: float = 6e-8, **kwargs: Any) -> None:

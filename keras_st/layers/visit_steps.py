@@ -7,7 +7,7 @@ from keras import ops
 
 from keras_st.data.visits.sessions import breaks
 from keras_st.layers.base import serializable
-from keras_st.layers.sequences import pick, positions, shifted
+from keras_st.layers.sequences import positions, shifted
 
 NEVER = -1e9
 """The score of what must get no probability. It is finite, so that an empty softmax is too."""
@@ -37,30 +37,6 @@ class Sessions(keras.layers.Layer):
 
     def compute_output_spec(self, minutes: Any) -> Any:
         return keras.KerasTensor(minutes.shape, "int32")
-
-
-@serializable
-class StopGradient(keras.layers.Layer):
-    """Passes values on, and no gradient back."""
-
-    def call(self, values: Any) -> Any:
-        return ops.stop_gradient(values)
-
-
-@serializable
-class Gaps(keras.layers.Layer):
-    """The time and distance since the visit before, each in one of 11 bins capped at 3 hours and 10 km."""
-
-    BINS = 11
-
-    def call(self, minutes: Any, points: Any) -> tuple[Any, Any]:
-        before = ops.zeros_like(minutes) + positions(minutes) - 1
-        km = ops.exp(log_km(points, pick(points, before), 0.001))
-        waited = minutes - pick(minutes, before)
-        return ops.clip(waited // 18, 0, 10), ops.cast(ops.minimum(km, 10), "int32")
-
-    def compute_output_spec(self, minutes: Any, points: Any) -> Any:
-        return keras.KerasTensor(minutes.shape, "int32"), keras.KerasTensor(minutes.shape, "int32")
 
 
 @serializable

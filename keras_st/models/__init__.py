@@ -1,3 +1,1 @@
-"""One functional builder per paper. Builders compose layers; they neither read nor train."""
-
-import keras_st.backend  # noqa: F401
+"""One folder a paper: its builder, presets, private layers and trainer. Presets need no Keras."""

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from keras_st.tasks.evaluation import Evaluation
     from keras_st.tasks.travel_time.predictor import TravelTimePredictor
 
-LEAST_MARGIN_DEGREES = 0.002
+MIN_MARGIN_DEGREES = 0.002
 
 
 @picture
@@ -70,7 +70,7 @@ def route_map(
     for name, point, marker in (("start", points[0], "o"), ("end", points[-1], "s")):
         ax.plot(*point, marker, color="white", markeredgecolor=INK, markersize=9, label=name)
     low, high = points.min(0), points.max(0)
-    reach = 0.6 * (high - low).max() + LEAST_MARGIN_DEGREES
+    reach = 0.6 * (high - low).max() + MIN_MARGIN_DEGREES
     west_east, south_north = (low + high)[:, None] / 2 + [-reach, reach]
     ax.set(xlim=west_east, ylim=south_north)
     ax.legend()

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from keras_st import zoo
 from keras_st.errors import InputError, check_choice
 from keras_st.plots.canvas import ACCENT, FAINT, INK, axes, picture, plain
+from keras_st.tasks.task import find_task
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from keras_st.tasks.evaluation import Evaluation
     from keras_st.tasks.predictor import Predictor
 
-MOST_BARS = 200
-MOST_TICKS = 24
+MAX_BARS = 200
+MAX_TICKS = 24
 
 
 @picture
@@ -54,15 +54,13 @@ def metric_by(
     evaluation: "Evaluation", *, key: str = "hour", metric: str | None = None, ax: "Axes | None" = None
 ) -> "Axes":
     """A bar for each row of `evaluation.by(key)`: `"hour"`, `"weekday"`, or a column of its frame."""
-    if key in evaluation.frame and (count := evaluation.frame[key].nunique()) > MOST_BARS:
-        raise InputError(
-            f"{key!r} has {count:,} values, over the limit of {MOST_BARS} bars. Use by({key!r})."
-        )
+    if key in evaluation.frame and (count := evaluation.frame[key].nunique()) > MAX_BARS:
+        raise InputError(f"{key!r} has {count:,} values, over the limit of {MAX_BARS} bars. Use by({key!r}).")
     scores, label = scores_by(evaluation, key, metric)
     names = [day_abbr[day] for day in scores.index] if key == "weekday" else list(map(plain, scores.index))
     ax = axes(ax, title=f"{evaluation.predictor.card.name} by {key}", xlabel=key.capitalize(), ylabel=label)
     ax.bar(range(len(scores)), scores, color=ACCENT)
-    every = -(-len(names) // MOST_TICKS)
+    every = -(-len(names) // MAX_TICKS)
     rotation = 90 if max(map(len, names)) * len(names) > 80 * every else 0
     ax.set_xticks(range(0, len(names), every), names[::every], rotation=rotation)
     return ax
@@ -71,7 +69,7 @@ def metric_by(
 def scores_by(evaluation: "Evaluation", key: str, metric: str | None) -> tuple[pd.Series, str]:
     """One metric by `key`, and its name with its unit."""
     task = evaluation.predictor.card.task
-    metric = metric or zoo.find_task(task).headline
+    metric = metric or find_task(task).primary_metric
     check_choice("metric", metric, evaluation.metrics)
     error = " (s)" if task == "travel_time" else " (trips)"
     units = {"rmse": error, "mae": error} | dict.fromkeys(("mape", "wape", "coverage"), " (%)")

@@ -6,8 +6,8 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from keras_st.serving.catalogue import Catalogue, Model, log
-from keras_st.serving.protocol import Refusal, encode
+from keras_st.serving.protocol import HTTPError, encode
+from keras_st.serving.repository import Model, ModelRepository, log
 from keras_st.serving.servable import Servable
 
 MAX_BODY_BYTES = 64 * 2**20
@@ -21,14 +21,14 @@ ROUTE = re.compile(
 class App:
     """Predictions run on a thread a core, so that a slow one holds up neither others nor the status."""
 
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: ModelRepository) -> None:
         self.catalogue = catalogue
         self.threads = ThreadPoolExecutor(os.cpu_count())
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         try:
             status, body = 200, await self._answer(scope, receive)
-        except Refusal as refusal:
+        except HTTPError as refusal:
             status, body = refusal.status, encode({"error": str(refusal)})
         except Exception as error:
             log.exception("Failed to answer %r", scope["path"])
@@ -41,17 +41,17 @@ class App:
         method, path = scope["method"], scope["path"]
         route = ROUTE.fullmatch(path)
         if not path.startswith("/v1/"):
-            raise Refusal("Not found. Models are under /v1/models/NAME.", 404)
+            raise HTTPError("Not found. Models are under /v1/models/NAME.", 404)
         if method == "GET" and path.rstrip("/") == "/v1/models":
-            raise Refusal("Missing model name in request.")
+            raise HTTPError("Missing model name in request.")
         if not route or method != ("POST" if route["action"].startswith(":") else "GET"):
-            raise Refusal(f"Malformed request: {method} {path}")
+            raise HTTPError(f"Malformed request: {method} {path}")
         name, action = route["name"], route["action"]
         version = int(route["version"]) if route["version"] else None
         if not action:
             return self._status(name, version)
         if route["label"]:
-            raise Refusal(f"Unrecognized servable version label: {route['label']}")
+            raise HTTPError(f"Unrecognized servable version label: {route['label']}")
         servable = self._servable(name, version)
         if action == "/metadata":
             spec = {"name": name, "signature_name": "", "version": str(servable.version)}
@@ -59,7 +59,7 @@ class App:
                 {"model_spec": spec, "metadata": {"signature_def": {"signature_def": servable.metadata}}}
             )
         if action != ":predict":
-            raise Refusal(f"This server does not answer {action}. Use :predict.", 501)
+            raise HTTPError(f"This server does not answer {action}. Use :predict.", 501)
         body = await _read(scope, receive)
         return await asyncio.get_running_loop().run_in_executor(self.threads, servable.predict, body)
 
@@ -67,14 +67,14 @@ class App:
         known = self.catalogue.models.get(name, Model()).statuses()
         if not (statuses := [status for number, status in known.items() if version in (None, number)]):
             which = "any versions" if version is None else f"version {version}"
-            raise Refusal(f"Could not find {which} of model {name}", 404)
+            raise HTTPError(f"Could not find {which} of model {name}", 404)
         return encode({"model_version_status": statuses})
 
     def _servable(self, name: str, version: int | None) -> Servable:
         servable = self.catalogue.models.get(name, Model()).servable
         if not servable or version not in (None, servable.version):
             wanted = f"Latest({name})" if version is None else f"Specific({name}, {version})"
-            raise Refusal(f"Servable not found for request: {wanted}", 404)
+            raise HTTPError(f"Servable not found for request: {wanted}", 404)
         return servable
 
 
@@ -87,6 +87,6 @@ async def _read(scope: dict[str, Any], receive: Any) -> bytes:
             return b"".join(chunk.get("body", b"") for chunk in chunks)
         chunks.append(await receive())
         size += len(chunks[-1].get("body", b""))
-    raise Refusal(
+    raise HTTPError(
         f"The request is over the limit of {MAX_BODY_BYTES // 2**20} MiB. Send smaller batches.", 413
     )

@@ -11,9 +11,9 @@ import pandas as pd
 import urllib3
 
 from keras_st.errors import InputError
+from keras_st.inputs.batches import Arrays
 from keras_st.serving.conventions import cause, fingerprint
 from keras_st.tasks.predictor import Predictor, from_description
-from keras_st.training.batches import Arrays
 
 DTYPES = {
     "DT_FLOAT": np.float32,
@@ -68,6 +68,11 @@ class Client:
     def layout(self) -> Any:
         """A demand model's regions and step, for `read_demand(like=client)`."""
         return self._on_one_version(lambda predictor: predictor.layout)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The options that a reader applies when it is given this client as `like=`."""
+        return self._on_one_version(lambda predictor: predictor.reading)
 
     def __repr__(self) -> str:
         return f"Client({self.url!r}, {self.name!r})"

@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 
 from keras_st.errors import require, some
-from keras_st.training.batches import Arrays
+from keras_st.inputs.batches import Arrays
 
 jiter = require("jiter", "serve")
 
@@ -24,7 +24,7 @@ ACCEPTED: dict[str, tuple[set[type], str]] = {
 }
 
 
-class Refusal(Exception):
+class HTTPError(Exception):
     """An error reply: its message and HTTP status."""
 
     def __init__(self, message: str, status: int = 400) -> None:
@@ -45,25 +45,25 @@ class Request:
         try:
             fields = jiter.from_json(body)
         except ValueError as error:
-            raise Refusal(f"JSON Parse error: {error}") from error
+            raise HTTPError(f"JSON Parse error: {error}") from error
         if not isinstance(fields, dict) or ("instances" in fields) == ("inputs" in fields):
-            raise Refusal("The request must be a JSON object with either 'instances' or 'inputs'.")
+            raise HTTPError("The request must be a JSON object with either 'instances' or 'inputs'.")
         if not isinstance(signature := fields.get("signature_name", ""), str):
-            raise Refusal("'signature_name' must be a string.")
+            raise HTTPError("'signature_name' must be a string.")
         by_row = "instances" in fields
         return cls(signature or "serving_default", by_row, fields["instances" if by_row else "inputs"])
 
     def tensors(self, dtypes: dict[str, np.dtype]) -> Arrays:
         columns = self._stacked(dtypes) if self.by_row else _named(self.values, dtypes)
         if missing := [name for name in dtypes if name not in columns]:
-            raise Refusal(f"Missing named input: {some(missing)} in 'inputs' object.")
+            raise HTTPError(f"Missing named input: {some(missing)} in 'inputs' object.")
         return {name: _tensor(name, columns[name], dtype) for name, dtype in dtypes.items()}
 
     def reply(self, outputs: Arrays) -> bytes:
         if self.by_row:
             rows = {len(array) if array.ndim else None for array in outputs.values()}
             if len(rows) != 1 or None in rows:
-                raise Refusal(
+                raise HTTPError(
                     "The outputs share no batch axis, so 'instances' cannot be answered. Use 'inputs'."
                 )
         if len(outputs) == 1:
@@ -79,11 +79,11 @@ class Request:
 
     def _stacked(self, dtypes: dict[str, np.dtype]) -> dict[str, list[Any]]:
         if not isinstance(self.values, list) or not self.values:
-            raise Refusal("'instances' must be a list of at least one item.")
+            raise HTTPError("'instances' must be a list of at least one item.")
         items = [_named(item, dtypes) for item in self.values]
         for index, item in enumerate(items):
             if item.keys() != dtypes.keys():
-                raise Refusal(
+                raise HTTPError(
                     f"Instance {index} has the inputs {some(item, 20)}, but must have {some(dtypes, 20)}."
                 )
         return {name: [item[name] for item in items] for name in dtypes}
@@ -97,31 +97,33 @@ def _named(value: Any, dtypes: dict[str, np.dtype]) -> dict[str, Any]:
     if isinstance(value, dict) and value.keys() != {"b64"}:
         return value
     if len(dtypes) != 1:
-        raise Refusal(f"The signature takes an object with the inputs {some(dtypes, 20)}, not a bare value.")
+        raise HTTPError(
+            f"The signature takes an object with the inputs {some(dtypes, 20)}, not a bare value."
+        )
     return dict.fromkeys(dtypes, value)
 
 
 def _tensor(name: str, value: Any, dtype: np.dtype) -> np.ndarray:
     """Flattens a level at a time, which is faster than NumPy's own reading of nested lists, and strict."""
     if dtype.kind not in ACCEPTED:
-        raise Refusal(f"{name} has the type {dtype}, which JSON cannot carry.")
+        raise HTTPError(f"{name} has the type {dtype}, which JSON cannot carry.")
     accepted, wanted = ACCEPTED[dtype.kind]
     shape, level = [], [value]
     while list in (types := set(map(type, level))):
         if len(types) > 1 or len(sizes := set(map(len, level))) > 1:
-            raise Refusal(f"{name} is ragged: its lists differ in length or depth. Pad them alike.")
+            raise HTTPError(f"{name} is ragged: its lists differ in length or depth. Pad them alike.")
         shape.append(sizes.pop())
         level = list(chain.from_iterable(level))
     if not types <= accepted:
         found = next(item for item in level if type(item) not in accepted)
-        raise Refusal(f"{name} holds {json.dumps(found)[:50]}, but takes {wanted}.")
+        raise HTTPError(f"{name} holds {json.dumps(found)[:50]}, but takes {wanted}.")
     try:
         with np.errstate(over="ignore"):
             return np.fromiter(map(_text, level) if dict in types else level, dtype, len(level)).reshape(
                 shape
             )
     except (OverflowError, ValueError, TypeError) as error:
-        raise Refusal(f"{name} cannot be read: {error}.") from error
+        raise HTTPError(f"{name} cannot be read: {error}.") from error
 
 
 def _text(value: str | dict[str, Any]) -> str | bytes:

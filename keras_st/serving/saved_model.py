@@ -10,21 +10,22 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from keras_st import zoo
 from keras_st.backend import keras
 from keras_st.errors import InputError
-from keras_st.serving import checks
+from keras_st.inputs.batches import Arrays
 from keras_st.serving.conventions import EXAMPLE, WARMUP, fingerprint
-from keras_st.serving.endpoint import Endpoint
+from keras_st.tasks import request_checks as checks
+from keras_st.tasks.endpoint import Endpoint
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE, Predictor
-from keras_st.training.batches import Arrays
+from keras_st.tasks.task import find_task
 
 # Each row of a reply may hold megabytes, so a small request must not ask for thousands.
-MOST_DESCRIPTIONS = 64
+MAX_DESCRIPTIONS = 64
 
 
 def write_version(predictor: Predictor, folder: Path) -> None:
-    endpoints = zoo.resolve(predictor.signatures)(predictor) | {"describe": _describe(predictor.describe())}
+    endpoints = find_task(predictor.card.task).endpoints(predictor)
+    endpoints["describe"] = _describe(predictor.describe())
     archive = keras.export.ExportArchive()
     archive.track(predictor.model)
     for name, endpoint in endpoints.items():
@@ -83,8 +84,8 @@ def _describe(description: str) -> Endpoint:
     """
 
     def describe(request: dict[str, Any]) -> dict[str, Any]:
-        known, message = request["known"], f"describe answers at most {MOST_DESCRIPTIONS} rows."
-        known = checks.refuse(known, tf.size(known) > MOST_DESCRIPTIONS, message)
+        known, message = request["known"], f"describe answers at most {MAX_DESCRIPTIONS} rows."
+        known = checks.refuse(known, tf.size(known) > MAX_DESCRIPTIONS, message)
         is_known = tf.cast(tf.equal(known, fingerprint(description)), tf.int32)
         return {"json": tf.gather(tf.constant([description, ""]), is_known)}
 

@@ -12,9 +12,9 @@ from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from keras_st.errors import some
+from keras_st.inputs.batches import Arrays
 from keras_st.serving.conventions import WARMUP, cause
-from keras_st.serving.protocol import Refusal, Request
-from keras_st.training.batches import Arrays
+from keras_st.serving.protocol import HTTPError, Request
 
 STATUSES = {
     tf.errors.InvalidArgumentError: 400,
@@ -58,7 +58,7 @@ class Servable:
     def predict(self, body: bytes) -> bytes:
         request = Request.parse(body)
         if request.signature not in self._signatures:
-            raise Refusal(
+            raise HTTPError(
                 f'Serving signature name: "{request.signature}" not found in signature def. '
                 f"Choose from: {some(sorted(self._signatures), 20)}."
             )
@@ -77,7 +77,7 @@ class Servable:
                 self._callables[name] = self._session._make_callable_from_options(options)
             outputs = self._callables[name](*(inputs[key] for key in feeds))
         except tf.errors.OpError as error:
-            raise Refusal(cause(error.message), STATUSES.get(type(error), 500)) from None
+            raise HTTPError(cause(error.message), STATUSES.get(type(error), 500)) from None
         return {
             key: np.asarray(value, object if isinstance(value, bytes) else None)
             for key, value in zip(fetches, outputs, strict=True)

@@ -34,7 +34,7 @@ def serve(folder: FilePath, host: str = "127.0.0.1", port: int = 8501) -> None:
         # This starts TensorFlow without its log, and only once the arguments are known to be good.
         import_module("keras_st.backend")
         from keras_st.serving.app import App
-        from keras_st.serving.catalogue import Catalogue, log
+        from keras_st.serving.repository import ModelRepository, log
 
         if not log.handlers:
             log.addHandler(logging.StreamHandler())
@@ -43,7 +43,7 @@ def serve(folder: FilePath, host: str = "127.0.0.1", port: int = 8501) -> None:
         # A request is thousands of lists, which would keep the collector walking all of TensorFlow's objects.
         gc.freeze()
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-        catalogue, stopped = Catalogue(root), threading.Event()
+        catalogue, stopped = ModelRepository(root), threading.Event()
         catalogue.poll()
 
         def watch() -> None:

@@ -1,1 +1,1 @@
-"""The three tasks, and what they share: jobs, estimators, predictors and their files."""
+"""How a model is fitted, and what it then does: predict, evaluate, save, and answer requests."""

@@ -1,14 +1,11 @@
 """Anything that maps a batch to outputs: a network, trees or a mean."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
-from keras_st.training.batches import Arrays
-
-if TYPE_CHECKING:
-    from keras_st.tasks.job import Job
+from keras_st.inputs.batches import Arrays
 
 State = dict[str, np.ndarray | bytes]
 
@@ -20,10 +17,6 @@ class Estimator(ABC):
     format, and it saves and loads as it is. Its classmethod `fit(job, *, options)` returns it
     fitted; those keywords are the model's options.
     """
-
-    @classmethod
-    @abstractmethod
-    def fit(cls, job: "Job") -> Self: ...
 
     @abstractmethod
     def __call__(self, inputs: Arrays) -> Any:

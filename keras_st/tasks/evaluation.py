@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_st import zoo
 from keras_st.errors import check_choice
 
 Metrics = dict[str, float]
@@ -22,6 +21,12 @@ class Evaluation:
         frame: One row per target: its keys, `actual` and `predicted`.
         score: Computes the metrics of any such rows.
         predictor: The predictor that was scored.
+
+    Example:
+        >>> demand = kst.datasets.sample_demand(days=9, shape=(2, 2))
+        >>> result = kst.fit("ha", demand.until("2024-03-12")).evaluate(demand)
+        >>> len(result.by("region"))
+        4
     """
 
     frame: pd.DataFrame
@@ -44,7 +49,9 @@ class Evaluation:
 
     def plot(self, kind: str | None = None, **options: Any) -> Any:
         """Draw the predictions or their errors. See `keras_st.plots`."""
-        return zoo.resolve("plots:plot_evaluation")(self, kind, **options)
+        from keras_st.plots import plot_evaluation
+
+        return plot_evaluation(self, kind, **options)
 
     def __repr__(self) -> str:
         scores = ", ".join(

@@ -1,5 +1,6 @@
 """What a task supplies so that one `fit`, `compare`, `save` and `export` serve them all."""
 
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from numbers import Real
@@ -10,13 +11,14 @@ import numpy as np
 import keras_st
 from keras_st.data.clock import Moment, local_time
 from keras_st.errors import InputError
-from keras_st.tasks.batches import TargetBatches
-from keras_st.tasks.profile import Profile
+from keras_st.inputs.batches import Batches
+from keras_st.inputs.profile import Profile
 
 if TYPE_CHECKING:
-    from keras_st.tasks.job import Job
+    from keras_st.tasks.endpoint import Endpoint
     from keras_st.tasks.predictor import Predictor
 
+TASKS = {"demand": "DemandTask", "next_place": "NextPlaceTask", "travel_time": "TravelTimeTask"}
 VALIDATION_SHARE = 0.1
 
 
@@ -31,17 +33,19 @@ class Task(ABC):
         options_type: A dataclass of the options that shape its inputs, such as `history`.
         profile_type: What builders may know of the training data.
         predictor_type: Its predictor.
-        headline: The metric that `compare` measures skill by.
-        naive: The model that `compare` measures skill against.
-        higher_is_better: Whether the headline is a score out of 1 and not an error.
+        trainer: Its networks' `Trainer`, unless a model has its own.
+        primary_metric: The metric that `compare` measures skill by.
+        baseline: The model that `compare` measures skill against.
+        higher_is_better: Whether that metric is a score out of 1 and not an error.
     """
 
     data_type: ClassVar[type]
     options_type: ClassVar[type]
     profile_type: ClassVar[type[Profile]]
     predictor_type: ClassVar[type["Predictor"]]
-    headline: ClassVar[str]
-    naive: ClassVar[str]
+    trainer: ClassVar[str] = "tasks.trainer:Trainer"
+    primary_metric: ClassVar[str]
+    baseline: ClassVar[str]
     higher_is_better: ClassVar[bool] = False
 
     @property
@@ -54,7 +58,7 @@ class Task(ABC):
         """Small synthetic data, to size a model that is built without any."""
 
     @abstractmethod
-    def batches_type(self, options: Any) -> type[TargetBatches]:
+    def batches_type(self, options: Any) -> type[Batches]:
         """The kind of batches that a model with these options trains on."""
 
     @abstractmethod
@@ -65,9 +69,9 @@ class Task(ABC):
         """New Keras metrics, for a fit's progress."""
         return []
 
-    def train(self, job: "Job") -> Any:
-        """Fit a network whose row has no trainer of its own."""
-        return job.train()
+    @abstractmethod
+    def endpoints(self, predictor: Any) -> dict[str, "Endpoint"]:
+        """The signatures of a predictor's export, by name."""
 
     def split(self, data: Any, validation: float | Moment | None) -> np.ndarray:
         """Which units of `data` to validate on: the last share of them, or all from a time on."""
@@ -88,6 +92,11 @@ class Task(ABC):
                 "the data runs from {} to {}. Give more data, or another validation=.".format(*data.period)
             )
         return held_out
+
+
+def find_task(name: str) -> Task:
+    """Only the task that is asked for is imported, since each brings libraries of its own."""
+    return pkgutil.resolve_name(f"keras_st.tasks.{name}.task:{TASKS[name]}")()
 
 
 def check_data(data: Any, data_type: type, name: str = "data") -> None:

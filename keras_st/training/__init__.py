@@ -1,1 +1,1 @@
-"""The one fit routine. `recipe` needs no Keras; the other modules do."""
+"""The one fit routine. `recipe` and `run` need no Keras; the other modules do."""

@@ -1,4 +1,4 @@
-"""What watches a fit: the supervisor that steers it, and the progress bar."""
+"""What watches a fit: early stopping, and the progress bar."""
 
 import math
 from typing import Any
@@ -8,25 +8,26 @@ from tqdm import tqdm
 
 from keras_st.backend import keras
 from keras_st.errors import InputError, warn
-from keras_st.training.course import Course
+from keras_st.training.optimizer import unwrapped
 from keras_st.training.recipe import Recipe
+from keras_st.training.run import Run
 
 # JAX queues steps ahead of the device, and a callback that waited for each loss would stall it.
 ASYNC_BATCH_ENDS = keras.backend.backend() == "jax"
 
 
-class Supervisor(keras.callbacks.Callback):
+class AnnealedEarlyStopping(keras.callbacks.Callback):
     """Keeps the history and the best weights, and stops early without skipping the annealing.
 
-    It also ends the stage on a loss that is not finite, and on a Ctrl-C that comes while it trains.
+    Keras's `EarlyStopping` cannot anneal, and forgets its patience on resuming. This one also ends the
+    stage on a loss that is not finite, and on a Ctrl-C that comes while it trains.
     """
 
     async_safe = ASYNC_BATCH_ENDS
 
-    def __init__(self, recipe: Recipe, epoch_steps: int, label: str, course: Course) -> None:
+    def __init__(self, recipe: Recipe, label: str, run: Run) -> None:
         super().__init__()
-        self.recipe, self.label, self.course = recipe, label, course
-        self.planned_steps = recipe.epochs * epoch_steps
+        self.recipe, self.label, self.run = recipe, label, run
         self.history: list[dict[str, float]] = []
         self.best_loss = math.inf
         self.best_epoch = 0
@@ -45,8 +46,8 @@ class Supervisor(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._check_finite("loss", logs["loss"], len(self.history) + 1)
-        self.course.learnt = True
-        if self.interruptible and self.course.interrupted():
+        self.run.learnt = True
+        if self.interruptible and self.run.interrupted():
             # `self.model` would fetch JAX's state from under the running step.
             self.interrupted = self._model.stop_training = True
 
@@ -81,7 +82,8 @@ class Supervisor(keras.callbacks.Callback):
         self.winding_down = True
         self.model.stop_training = not self.recipe.anneal
         self.model.set_weights(self.best_weights)
-        self.model.optimizer.iterations.assign_add(self.planned_steps)
+        if self.recipe.anneal:
+            unwrapped(self.model.optimizer).wind_down()
 
     def _check_finite(self, name: str, value: float, epoch: int) -> None:
         if not math.isfinite(value):

@@ -13,16 +13,16 @@ import numpy as np
 from keras_st.backend import keras
 from keras_st.errors import InputError
 from keras_st.files import atomic_write
-from keras_st.training.callbacks import Supervisor
+from keras_st.training.callbacks import AnnealedEarlyStopping
 from keras_st.training.dataset import Dataset
-from keras_st.training.recipe import Run
+from keras_st.training.run import Run
 
 # Keras numbers layers and shared objects in the order that the process made them.
 SERIAL_NUMBERS = re.compile(r'_\d+(?=")|(?<="shared_object_id": )\d+')
 
 
 class Checkpoint(keras.callbacks.Callback):
-    """Writes the weights, optimiser, random state and supervisor after each epoch, in one file a stage.
+    """Writes the weights, optimiser, random state and early stopping after each epoch, in one file a stage.
 
     The file also identifies all that led to them: the options, the network, its first weights and
     every batch so far. A fit that would not have reached this very state is refused.
@@ -31,17 +31,18 @@ class Checkpoint(keras.callbacks.Callback):
     def __init__(
         self,
         model: keras.Model,
-        supervisor: Supervisor,
+        stopping: AnnealedEarlyStopping,
         training: Dataset,
         validation: Dataset | None,
         run: Run,
+        seed: int,
     ) -> None:
         super().__init__()
         self.set_model(model)
-        self.supervisor, self.training, self.run = supervisor, training, run
-        self.path = Path(run.checkpoint or "").expanduser() / f"stage-{run.course.stages}.npz"
+        self.stopping, self.training, self.run = stopping, training, run
+        self.path = Path(run.checkpoint or "").expanduser() / f"stage-{run.stages}.npz"
         network = model.to_json() + json.dumps(keras.saving.serialize_keras_object(model.loss))
-        self.options = vars(supervisor.recipe) | {"seed": run.seed, "stage": supervisor.label}
+        self.options = vars(stopping.recipe) | {"seed": seed, "stage": stopping.label}
         self.network = zlib.crc32(SERIAL_NUMBERS.sub("", network).encode())
         self.first_weights = [float(np.abs(weight, dtype=float).sum()) for weight in model.get_weights()]
         self.batches = _checksum(validation, 0, 0) if validation else 0
@@ -51,14 +52,14 @@ class Checkpoint(keras.callbacks.Callback):
         """Take up the state in the file, if there is one. The optimiser must be built."""
         if self.path.exists():
             self._restore(*self._read())
-        total, epochs = self.run.course.total, len(self.supervisor.history)
+        total, epochs = self.run.total, len(self.stopping.history)
         if total(epochs) != total(1) * epochs:
             raise InputError(
                 f"The workers see different states in {self.path.parent}. Use a folder that they share."
             )
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if not self.supervisor.interrupted:
+        if not self.stopping.interrupted:
             self.batches = _checksum(self.training, epoch, self.batches)
             self.finished = self.model.stop_training
             self._write()
@@ -70,8 +71,8 @@ class Checkpoint(keras.callbacks.Callback):
         if not self.run.is_chief:
             return
         names = ("options", "network", "first_weights", "batches", "finished")
-        state = {name: getattr(self, name) for name in names} | {"supervisor": self.supervisor.state()}
-        arrays = [variable.numpy() for variable in self._variables()] + self.supervisor.best_weights
+        state = {name: getattr(self, name) for name in names} | {"supervisor": self.stopping.state()}
+        arrays = [variable.numpy() for variable in self._variables()] + self.stopping.best_weights
         with atomic_write(self.path) as draft:
             np.savez(draft, *arrays, state=json.dumps(state, default=float))
 
@@ -102,7 +103,7 @@ class Checkpoint(keras.callbacks.Callback):
         variables = self._variables()
         for variable, array in zip(variables, arrays, strict=False):
             variable.assign(array)
-        self.supervisor.restore(state["supervisor"], arrays[len(variables) :])
+        self.stopping.restore(state["supervisor"], arrays[len(variables) :])
         self.finished = state["finished"]
 
     def _foreign(self, how: str) -> InputError:

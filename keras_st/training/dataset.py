@@ -3,17 +3,24 @@
 from collections.abc import Collection
 
 from keras_st.backend import keras
-from keras_st.training.batches import Batch, Batches
+from keras_st.inputs.batches import Batch, Batches
 
 
 class Dataset(keras.utils.PyDataset):
-    """Serves each epoch's batches in turn, with only the inputs in `names` if given."""
+    """Serves each epoch's batches in turn, with only the inputs in `names` if given.
 
-    def __init__(self, batches: Batches, names: Collection[str] | None = None) -> None:
+    `fingerprint` is that of their profile, by which a model knows batches that are not its own.
+    """
+
+    def __init__(
+        self, batches: Batches, names: Collection[str] | None = None, fingerprint: str | None = None
+    ) -> None:
         super().__init__()
         self.batches = batches
         self.names = names
+        self.fingerprint = fingerprint
         self.epoch = 0
+        self.advances = batches.training
 
     def __len__(self) -> int:
         return len(self.batches)
@@ -26,4 +33,4 @@ class Dataset(keras.utils.PyDataset):
         return {name: inputs[name] for name in self.names or inputs}, targets, weights
 
     def on_epoch_end(self) -> None:
-        self.epoch += 1
+        self.epoch += self.advances

@@ -4,13 +4,6 @@ from keras_st.backend import keras
 from keras_st.training.dataset import Dataset
 
 
-class _Pinned(Dataset):
-    """Stays on the epoch it is given. Keras ends an epoch of its data more often than it trains one."""
-
-    def on_epoch_end(self) -> None:
-        pass
-
-
 def fit(
     model: keras.Model,
     training: Dataset,
@@ -18,11 +11,12 @@ def fit(
     epochs: range,
     callbacks: list[keras.callbacks.Callback],
 ) -> None:
-    batches = _Pinned(training.batches, training.names)
-    turn = keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, _: setattr(batches, "epoch", epoch))
+    # Keras ends an epoch of its data more often than it trains one, so the count is set here.
+    training.advances = False
+    turn = keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, _: setattr(training, "epoch", epoch))
     model.fit(
-        batches,
-        validation_data=validation and _Pinned(validation.batches, validation.names),
+        training,
+        validation_data=validation,
         initial_epoch=epochs.start,
         epochs=epochs.stop,
         shuffle=False,

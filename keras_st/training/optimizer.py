@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from keras_st.backend import keras
+from keras_st.errors import InputError
 from keras_st.training.recipe import Recipe
 
 WARMUP_SHARE = 0.05
@@ -13,8 +14,8 @@ WARMUP_SHARE = 0.05
 class WarmCosine(keras.optimizers.schedules.LearningRateSchedule):
     """A linear warm-up, then a cosine down to zero at `epochs * epoch_steps`.
 
-    Adding that total to the optimiser's step count winds the fit down early: the rate then falls
-    from where it was to zero within the epoch. The schedule itself keeps no state.
+    Unlike Keras's `CosineDecay`, it can wind down early: with that total added to the step, the rate
+    falls from where it was to zero within the epoch. It thus keeps no state for a checkpoint to miss.
     """
 
     def __init__(self, peak: float, epochs: int, epoch_steps: int) -> None:
@@ -35,7 +36,10 @@ class WarmCosine(keras.optimizers.schedules.LearningRateSchedule):
 
 @keras.saving.register_keras_serializable("keras_st")
 class GroupedAdamW(keras.optimizers.Adam):
-    """AdamW with one decay for kernels, another for embeddings and none for vectors such as biases."""
+    """AdamW with one decay for kernels, another for embeddings and none for vectors such as biases.
+
+    Keras's own has a single rate of decay, and embeddings here need up to 200 times the kernels'.
+    """
 
     def __init__(self, kernel_decay: float = 0.0, embedding_decay: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -51,6 +55,16 @@ class GroupedAdamW(keras.optimizers.Adam):
             return self.embedding_decay
         return self.kernel_decay if len(variable.shape) > 1 else 0.0
 
+    @keras.optimizers.Adam.learning_rate.setter
+    def learning_rate(self, rate: Any) -> None:
+        if isinstance(self._learning_rate, WarmCosine):
+            raise annealing_conflict("A callback")
+        keras.optimizers.Adam.learning_rate.fset(self, rate)
+
+    def wind_down(self) -> None:
+        """Have `WarmCosine` reach zero within the next epoch."""
+        self.iterations.assign_add(self._learning_rate.epochs * self._learning_rate.epoch_steps)
+
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         if decay := self.decays[self._get_variable_index(variable)]:
             self.assign(variable, variable * (1 - decay * learning_rate))
@@ -64,6 +78,17 @@ class GroupedAdamW(keras.optimizers.Adam):
             "kernel_decay": self.kernel_decay,
             "embedding_decay": self.embedding_decay,
         }
+
+
+def annealing_conflict(setter: str) -> InputError:
+    return InputError(
+        f"{setter} sets the learning rate, which this fit anneals. Give anneal=False to leave it free."
+    )
+
+
+def unwrapped(optimizer: Any) -> GroupedAdamW:
+    """Under `mixed_float16`, Keras wraps the optimiser in one that scales the loss."""
+    return getattr(optimizer, "inner_optimizer", optimizer)
 
 
 def make_optimizer(

@@ -1,14 +1,8 @@
-"""How a network is trained, and how one run of that training behaves."""
+"""How a network is trained."""
 
-from dataclasses import dataclass, field
-from os import PathLike
-from typing import Any
+from dataclasses import dataclass
 
-from keras_st.errors import InputError, check_choice, check_count, check_counts, check_number
-from keras_st.files import FilePath
-from keras_st.training.course import Course
-
-STRATEGIES = ("single", "mirrored", "multi_worker")
+from keras_st.errors import check_choice, check_count, check_counts, check_number
 
 
 @dataclass(frozen=True)
@@ -49,39 +43,3 @@ class Recipe:
         for name in ("learning_rate", "weight_decay", "embedding_decay", "clip_norm", "refit"):
             if (value := getattr(self, name)) is not None:
                 check_number(name, value)
-
-
-@dataclass(frozen=True)
-class Run:
-    """The arguments of `fit` that belong to one run, not to the model.
-
-    Its stages share `course`, also through `dataclasses.replace`.
-    """
-
-    seed: int = 0
-    verbose: int = 1
-    strategy: Any = None
-    checkpoint: FilePath | None = None
-    callbacks: tuple[Any, ...] = ()
-    course: Course = field(default_factory=Course, compare=False, repr=False)
-
-    def __post_init__(self) -> None:
-        check_count("seed", self.seed, least=0, most=2**31 - 1)
-        if self.strategy is not None and not hasattr(self.strategy, "num_replicas_in_sync"):
-            check_choice("strategy", self.strategy, STRATEGIES)
-        if not isinstance(self.checkpoint, str | PathLike | None):
-            raise InputError(f"checkpoint must be the path of a folder, not {self.checkpoint!r}.")
-
-    @property
-    def interrupted(self) -> bool:
-        """Whether Ctrl-C was pressed. Stages that a predictor can do without should then be left out."""
-        return self.course.interrupted()
-
-    @property
-    def is_chief(self) -> bool:
-        """Whether this process writes files: of several workers, only one does."""
-        if self.strategy in (None, "single", "mirrored"):
-            return True
-        from keras_st.training.strategies import find_strategy
-
-        return find_strategy(self.strategy).extended.should_checkpoint

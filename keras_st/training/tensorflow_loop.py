@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_st.backend import keras
-from keras_st.training.batches import Batch
+from keras_st.inputs.batches import Batch
 from keras_st.training.dataset import Dataset
 from keras_st.training.optimizer import GroupedAdamW
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from keras_st.backend import keras
 from keras_st.errors import InputError
-from keras_st.training.batches import Batches
-from keras_st.training.callbacks import Progress, Supervisor
+from keras_st.inputs.batches import Batches
+from keras_st.training.callbacks import AnnealedEarlyStopping, Progress
 from keras_st.training.checkpoint import Checkpoint
 from keras_st.training.dataset import Dataset
-from keras_st.training.optimizer import make_optimizer
-from keras_st.training.recipe import Recipe, Run
+from keras_st.training.optimizer import annealing_conflict, make_optimizer
+from keras_st.training.recipe import Recipe
+from keras_st.training.run import Run
 from keras_st.training.strategies import find_strategy, worker_total
 
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
@@ -24,8 +25,7 @@ else:
 
 # Compiling takes seconds, which a shorter stage does not win back.
 XLA_STEPS = 400
-
-History = list[dict[str, float]]
+RATE_SETTERS = (keras.callbacks.ReduceLROnPlateau, keras.callbacks.LearningRateScheduler)
 
 
 def train(
@@ -36,8 +36,10 @@ def train(
     run: Run,
     *,
     label: str,
+    seed: int = 0,
     metrics: Callable[[], Sequence[keras.Metric]] = list,
-) -> tuple[keras.Model, History]:
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+) -> tuple[keras.Model, list[dict[str, float]]]:
     """Train a model and return it, on one device, with each epoch's logs.
 
     A stage that begins after Ctrl-C gets a single epoch, so that the fit ends soon and usable.
@@ -49,53 +51,63 @@ def train(
         training: The batches to learn from.
         validation: The batches to report on and, with `recipe.patience`, to stop by.
         recipe: The optimiser and schedule.
-        run: The seed, verbosity, strategy, checkpoint and further callbacks.
+        run: The verbosity, strategy, checkpoint and the user's callbacks.
         label: Names this stage of the fit; each stage has its own.
+        seed: Seeds the weights and dropout.
         metrics: Returns the weighted metrics to report beside the loss.
+        callbacks: Further callbacks, for this stage alone.
     """
     if not len(training):
         raise InputError(f"{label} has no targets to train on. Give more data, or a smaller validation=.")
+    for callback in run.callbacks:
+        if recipe.anneal and isinstance(callback, RATE_SETTERS):
+            raise annealing_conflict(type(callback).__name__)
     strategy = find_strategy(run.strategy)
-    run.course.total = worker_total(strategy)
-    run.course.stages += 1
-    if hurried := run.interrupted:
-        recipe, run = replace(recipe, epochs=1), replace(run, checkpoint=None)
-    supervisor = Supervisor(recipe, len(training), label, run.course)
-    supervisor.interruptible = not hurried
+    run.total = worker_total(strategy)
+    run.stages += 1
+    if hurried := run.interrupted():
+        recipe = replace(recipe, epochs=1)
+    stopping = AnnealedEarlyStopping(recipe, label, run)
+    stopping.interruptible = not hurried
 
-    keras.utils.set_random_seed(run.seed)
+    keras.utils.set_random_seed(seed)
     with strategy.scope() if strategy else nullcontext():
         model = make_model()
         optimizer = make_optimizer(recipe, len(training), Optimizer)
         compiled = recipe.epochs * len(training) >= XLA_STEPS if recipe.xla == "auto" else recipe.xla
         xla = (compiled and strategy is None) if ON_TENSORFLOW else "auto"
         model.compile(optimizer, model.loss, weighted_metrics=metrics(), jit_compile=xla)
-        optimizer.build(model.trainable_weights)
-    with run.course.interruptible():
-        _run_stage(model, supervisor, training, validation, run)
+        model.optimizer.build(model.trainable_weights)
+    with run.interruptible():
+        _run_stage(model, stopping, training, validation, [*callbacks, *run.callbacks], seed)
         if strategy:
             weights, model = model.get_weights(), make_model()
             model.set_weights(weights)
     # A new optimiser keeps the spent one's state out of saved files.
     model.compile(make_optimizer(recipe), model.loss)
-    return model, supervisor.history
+    return model, stopping.history
 
 
 def _run_stage(
-    model: keras.Model, supervisor: Supervisor, training: Batches, validation: Batches | None, run: Run
+    model: keras.Model,
+    stopping: AnnealedEarlyStopping,
+    training: Batches,
+    validation: Batches | None,
+    callbacks: list[keras.callbacks.Callback],
+    seed: int,
 ) -> None:
     """Train for the epochs that the checkpoint, if there is one, has left to do."""
     batches = Dataset(training, model.input)
     held_out = Dataset(validation, model.input) if validation else None
-    callbacks, epochs = [supervisor, *run.callbacks], range(supervisor.recipe.epochs)
-    if run.checkpoint is not None:
-        callbacks.append(checkpoint := Checkpoint(model, supervisor, batches, held_out, run))
+    run, callbacks, epochs = stopping.run, [stopping, *callbacks], range(stopping.recipe.epochs)
+    if run.checkpoint is not None and stopping.interruptible:
+        callbacks.append(checkpoint := Checkpoint(model, stopping, batches, held_out, run, seed))
         checkpoint.resume()
-        epochs = epochs[len(supervisor.history) :]
+        epochs = epochs[len(stopping.history) :]
         if checkpoint.finished or not epochs:
-            supervisor.set_model(model)
-            supervisor.on_train_end()
+            stopping.set_model(model)
+            stopping.on_train_end()
             return
     if run.verbose and run.is_chief:
-        callbacks.insert(0, Progress(supervisor.label, epochs, len(training)))
+        callbacks.insert(0, Progress(stopping.label, epochs, len(training)))
     fit(model, batches, held_out, epochs, callbacks)

@@ -7,16 +7,17 @@ import pickletools
 import zipfile
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
-from importlib import import_module
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import keras_st as kst
+from keras_st import zoo
+from keras_st.tasks.config import imported
 from keras_st.tasks.demand.predictor import DemandPredictor
-from keras_st.tasks.settings import Settings
 from keras_st.zoo import ZOO
+from tests.serving.papers import case_of
 
 MODELS = [
     pytest.param((name, preset), id=f"{name}-{preset}", marks=pytest.mark.xdist_group(f"{name}-{preset}"))
@@ -31,8 +32,8 @@ class Fitted:
     preset: str
 
     def __post_init__(self):
-        self.row = ZOO[self.name]
-        self.case = import_module(f"tests.conformance.cases.{self.row.task}").CASE
+        self.spec = ZOO[self.name]
+        self.case = case_of(self.name)
         with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
             self.predictor = self.fit()
             self.prediction = self.case.predict(self.predictor)
@@ -133,7 +134,7 @@ def is_pickle(content):
 
 
 def test_the_export_equals_predict(fitted, tmp_path):
-    if not fitted.row.is_network:
+    if not fitted.spec.is_network:
         with pytest.raises(kst.InputError, match="not a single neural network"):
             fitted.predictor.export(tmp_path)
         return
@@ -155,7 +156,7 @@ def test_the_export_equals_predict(fitted, tmp_path):
 
 
 def test_build_needs_no_arguments(fitted):
-    if not fitted.row.is_network:
+    if not fitted.spec.is_network:
         with pytest.raises(kst.InputError, match="Use fit"):
             kst.build(fitted.name)
         return
@@ -165,11 +166,30 @@ def test_build_needs_no_arguments(fitted):
     assert model.trainable_weights
 
 
+def test_a_network_takes_a_step_in_mixed_precision(fitted):
+    if not fitted.spec.is_network:
+        pytest.skip("Only networks have a precision.")
+    from keras_st.backend import keras
+
+    options = fitted.case.options(fitted.name, fitted.preset) | {"preset": fitted.preset}
+    if fitted.name != "stdaan":
+        options.pop("source", None)
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        model = kst.build(fitted.name, data=fitted.case.data, **options)
+    finally:
+        keras.config.set_dtype_policy("float32")
+    model.run_eagerly = True
+    assert np.isfinite(model.train_on_batch(*kst.batches(fitted.name, fitted.case.data, **options)[0]))
+    assert {layer.compute_dtype for layer in model._flatten_layers() if layer.weights} >= {"float16"}
+
+
 @pytest.mark.parametrize("name", ZOO)
 def test_nonsense_in_any_option_is_refused_by_name(name):
-    settings, data = Settings(name), import_module(f"tests.conformance.cases.{ZOO[name].task}").CASE.data
-    owner = settings.builder if ZOO[name].is_network else settings.builder.fit
+    config, data = zoo.find(name).resolve(), case_of(name).data
+    builder = imported(config.spec.builder)
+    owner = builder if config.spec.is_network else builder.fit
     _, *options = inspect.signature(owner).parameters
-    for option in [*options, *vars(settings.task_options)]:
+    for option in [*options, *vars(config.task_options)]:
         with pytest.raises(kst.InputError, match=option):
             kst.fit(name, data, verbose=0, **{option: "many"})

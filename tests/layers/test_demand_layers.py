@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from keras_st import zoo
 from keras_st.backend import keras
 from keras_st.data.clock import to_minutes
 from keras_st.data.demand.layout import Layout
@@ -11,11 +12,11 @@ from keras_st.layers.base import Join, Table
 from keras_st.layers.calendar import Calendar
 from keras_st.layers.demand_features import PaperFeatures, SeasonalFeatures, TargetContext, ToCounts
 from keras_st.layers.demand_losses import CountLoss, RelativeSquaredLoss
-from keras_st.layers.raster import FromRaster, Patches, PerPatch, PickRegions, ToRaster
+from keras_st.layers.raster import FromRaster, Patches, PickRegions, ToRaster
 from keras_st.layers.region_embedding import RegionEmbedding
 from keras_st.layers.window_lstm import WindowLSTM
+from keras_st.models.dmvst.local_cnn import PerPatch
 from keras_st.tasks.job import Job
-from keras_st.tasks.settings import Settings
 from tests.conformance.cases.demand import CASE
 from tests.layers.checks import assert_round_trips
 
@@ -68,7 +69,7 @@ def test_losses_by_hand():
 def test_an_update_finds_each_regions_vector_by_id():
     old, new = RegionEmbedding(["a", "b"], 1), RegionEmbedding(["b", "new", "a"], 1)
     old.set_weights([np.array([[1.0], [3.0]])])
-    new.carry_from(old)
+    new.warm_start_from(old)
     assert new.get_weights()[0].ravel().tolist() == [3, 2, 1]
 
 
@@ -95,5 +96,5 @@ def test_layers_round_trip(make, arguments):
 @pytest.mark.parametrize("layer", [SeasonalFeatures, PaperFeatures, TargetContext])
 def test_feature_layers_round_trip(layer):
     data = replace(CASE.data, layout=replace(CASE.data.layout, holidays="US"))
-    job = Job.start(Settings("dmvst"), data)
-    assert_round_trips(layer.of(job.profile), job.training().get(0, 0)[0])
+    job = Job.split(zoo.find("dmvst").resolve(), data)
+    assert_round_trips(layer.of(job.profile), job.batches(training=True).get(0, 0)[0])

@@ -82,7 +82,7 @@ class Exported:
         self.example = json.loads((self.folder / "assets.extra/example_request.json").read_text())
 
     def _record(self, request, signature):
-        self.exchanges.append((signature, request, reply := self.predictor.answer(request, signature)))
+        self.exchanges.append((signature, request, reply := self.predictor.run_local(request, signature)))
         return reply
 
 

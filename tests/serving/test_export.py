@@ -7,11 +7,12 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 import keras_st as kst
 from keras_st.backend import keras
-from keras_st.serving import checks, saved_model
+from keras_st.serving import saved_model
 from keras_st.serving.conventions import WARMUP
-from keras_st.serving.protocol import Refusal
+from keras_st.serving.protocol import HTTPError
 from keras_st.serving.servable import Servable
-from keras_st.tasks.network import Network
+from keras_st.tasks import request_checks as checks
+from keras_st.tasks.keras_estimator import KerasEstimator
 
 pytestmark = pytest.mark.xdist_group("serving")
 
@@ -26,7 +27,7 @@ def around(predictor, layer):
     _, _, lags, regions, channels = (counts := predictor.model.input["counts"]).shape
     histories = keras.ops.reshape(keras.ops.moveaxis(counts, 2, 3), (-1, lags, channels))
     forecast = keras.ops.reshape(keras.layers.Dense(channels)(layer(histories)), (-1, 1, regions, channels))
-    return replace(predictor, estimator=Network(keras.Model({"counts": counts}, forecast)))
+    return replace(predictor, estimator=KerasEstimator(keras.Model({"counts": counts}, forecast)))
 
 
 def test_versions_count_up_and_a_failed_export_leaves_nothing(dmvst, tmp_path, monkeypatch):
@@ -69,7 +70,7 @@ def test_unobserved_counts_are_ignored_and_extreme_ones_refused(dmvst):
         for scale in (0, 5)
     )
     np.testing.assert_array_equal(first["forecast"], second["forecast"])
-    with pytest.raises(Refusal, match="too extreme"):
+    with pytest.raises(HTTPError, match="too extreme"):
         servable.run("serving_default", request | {"counts": np.full_like(request["counts"], 3e38)})
 
 

@@ -135,7 +135,7 @@ def test_curl_sends_the_example_request(paper, server, name):
     command = ["curl", "-sSf", "--noproxy", "*", "-d", body, f"{server.url}/v1/models/{name}:predict"]
     reply = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     request = {key: np.array(values) for key, values in paper.example["inputs"].items()}
-    expected = paper.predictor.answer(request)
+    expected = paper.predictor.run_local(request)
     assert_same(
         reply["outputs"] if len(expected) > 1 else dict.fromkeys(expected, reply["outputs"]), expected
     )

@@ -10,7 +10,7 @@ import pytest
 
 import keras_st as kst
 from keras_st.serving.app import MAX_BODY_BYTES
-from keras_st.serving.catalogue import Catalogue
+from keras_st.serving.repository import ModelRepository
 from keras_st.serving.server import serve
 from tests.serving.plain_models import half_plus
 
@@ -63,14 +63,14 @@ def answer(catalogue, name="model"):
 @pytest.mark.parametrize("kept", [0.5, None])
 def test_a_half_copied_version_waits_until_it_is_whole(tmp_path, plus, file, kept):
     shutil.copytree(plus[2], tmp_path / "model/1")
-    catalogue = Catalogue(tmp_path)
+    catalogue = ModelRepository(tmp_path)
     assert answer(catalogue) == b'{"outputs":2.0}'
     part = shutil.copytree(plus[3], tmp_path / "model/2") / file
     content = part.read_bytes()
     part.unlink()
     if kept:
         part.write_bytes(content[: int(len(content) * kept)])
-    assert answer(catalogue) == answer(Catalogue(tmp_path)) == b'{"outputs":2.0}'
+    assert answer(catalogue) == answer(ModelRepository(tmp_path)) == b'{"outputs":2.0}'
     broken = catalogue.models["model"].statuses()[2]
     assert broken["state"] == "END"
     assert broken["status"]["error_message"]
@@ -81,8 +81,8 @@ def test_a_half_copied_version_waits_until_it_is_whole(tmp_path, plus, file, kep
 def test_deleting_rolls_back_and_then_unloads(tmp_path, plus):
     for version, offset in ((1, 2), (2, 3)):
         shutil.copytree(plus[offset], tmp_path / f"model/{version}")
-    catalogue = Catalogue(tmp_path)
-    assert answer(catalogue) == answer(Catalogue(tmp_path / "model")) == b'{"outputs":3.0}'
+    catalogue = ModelRepository(tmp_path)
+    assert answer(catalogue) == answer(ModelRepository(tmp_path / "model")) == b'{"outputs":3.0}'
     shutil.rmtree(tmp_path / "model/2")
     assert answer(catalogue) == b'{"outputs":2.0}'
     shutil.rmtree(tmp_path / "model")

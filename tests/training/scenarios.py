@@ -29,7 +29,7 @@ def launch(line, **environment):
 
 
 def toy_run(strategy, *callbacks, checkpoint=None):
-    from keras_st.training.recipe import Run
+    from keras_st.training.run import Run
 
     return Run(verbose=0, strategy=strategy, callbacks=callbacks, checkpoint=checkpoint)
 
@@ -42,16 +42,16 @@ def toy_weights(strategy, **run):
     return np.append(weights, [list(logs.values()) for logs in history])
 
 
-def three_steps(name, strategy):
-    """A model of the zoo after three steps of each stage, without dropout or MMD."""
+def three_steps(name, strategy, gamma=0):
+    """A model of the zoo after three steps of each stage, without dropout and by default without MMD."""
     from keras_st.backend import keras
     from tests.training.toy import FewSteps
 
     keras.src.backend.random.dropout = lambda inputs, *_, **__: inputs
     keras.random.uniform = lambda shape, **_: keras.ops.ones(shape)
     stop = FewSteps(3)
-    no_mmd = {"gamma": 0} if name == "stdaan" else {}
-    predictor = fit_paper(name, strategy=strategy, callbacks=[stop], validation=0, epochs=3, **no_mmd)
+    mmd = {"gamma": gamma} if name == "stdaan" else {}
+    predictor = fit_paper(name, strategy=strategy, callbacks=[stop], validation=0, epochs=3, **mmd)
     assert stop.steps == 3
     return predictor
 
@@ -75,6 +75,7 @@ def mirrored(folder, *names):
         found[f"{name} distributed"] = any(
             isinstance(weight.value, tf.distribute.DistributedValues) for weight in predictor.model.weights
         )
+    found["stdaan with MMD"] = flat(three_steps("stdaan", "mirrored", gamma=100).model)
     case = case_of("dmvst")
     for strategy in ("single", "mirrored"):
         predictor = kst.fit("dmvst", case.data.until(case.since), strategy=strategy, verbose=0)

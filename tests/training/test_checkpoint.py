@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import keras_st as kst
-from keras_st.training.recipe import Run
+from keras_st.training.run import Run
 from tests.conformance.cases.demand import CASE
 from tests.training.scenarios import ROOT, command
 from tests.training.toy import AtStep, ToyBatches, fit_toy, flat
@@ -22,7 +22,7 @@ def kill():
 def fit(folder, *callbacks, seed=0, **options):
     """With dropout and early stopping: best after 3 steps, out of patience after 9, annealed after 12."""
     options = {"validation": ToyBatches(slope=-1), "dropout": 0.3, "epochs": 20, "patience": 2} | options
-    return fit_toy(Run(seed, 0, checkpoint=folder, callbacks=callbacks), **options)
+    return fit_toy(Run(0, checkpoint=folder, callbacks=callbacks), seed=seed, **options)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,8 @@ import pytest
 from keras_st.backend import keras
 from keras_st.errors import InputError
 from keras_st.training.optimizer import GroupedAdamW, WarmCosine, make_optimizer
-from keras_st.training.recipe import Recipe, Run
+from keras_st.training.recipe import Recipe
+from keras_st.training.run import Run
 from keras_st.training.tensorflow_loop import FusedAdamW
 
 

@@ -42,6 +42,11 @@ def test_a_paper_on_two_devices_is_one_devices_model(two_devices, name):
     assert not two_devices[f"{name} distributed"]
 
 
+def test_mmd_moves_the_weights_on_two_devices(two_devices):
+    moved = np.abs(two_devices["stdaan with MMD"] - two_devices["stdaan mirrored"])
+    assert 1e-4 < moved.max() < 0.1
+
+
 @pytest.mark.parametrize("name", ["toy", *ONE_A_TASK])
 def test_two_workers_give_one_devices_weights(two_devices, two_workers, name):
     for found in two_workers[1]:

@@ -1,5 +1,4 @@
 import signal
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -7,10 +6,11 @@ import pytest
 
 from keras_st.backend import keras
 from keras_st.errors import DataWarning, InputError
-from keras_st.tasks.network import Network
+from keras_st.inputs.batches import Batches
+from keras_st.tasks.keras_estimator import KerasEstimator
 from keras_st.training import keras_loop, train
-from keras_st.training.batches import Batches
-from keras_st.training.recipe import Recipe, Run
+from keras_st.training.recipe import Recipe
+from keras_st.training.run import Run
 from tests.training.toy import AtStep, EpochWeights, ToyBatches, fit_toy
 
 WORSENING = ToyBatches(slope=-1)
@@ -89,14 +89,15 @@ def test_ctrl_c_aborts_while_there_is_nothing_to_keep():
         fit_toy(watched(keras.callbacks.LambdaCallback(on_train_begin=lambda _: ctrl_c())))
 
 
-@dataclass(eq=False)
 class Sequences(Batches):
-    lengths: tuple
+    def __init__(self, lengths):
+        super().__init__(None, None, batch_size=2, epoch_targets=0)
+        self.lengths = lengths
 
-    def plan(self, rng):
+    def sample_epoch(self, rng):
         return self.lengths
 
-    def cut(self, length, rng):
+    def make_batch(self, length, rng):
         return (
             {"x": np.ones((2, length, 1), np.float32)},
             np.ones((2, length, 1), np.float32),
@@ -120,7 +121,7 @@ def test_changing_shapes_are_traced_once_in_training_and_once_in_prediction():
         lambda: model, Sequences((3, 3, 3, 4, 5, 6)), None, Recipe(epochs=2), Run(verbose=0), label="toy"
     )
     assert layer.traces == 1
-    network, (kernel, bias) = Network(model), layer.get_weights()
+    network, (kernel, bias) = KerasEstimator(model), layer.get_weights()
     for shape in [(1, 1, 1), (1, 7, 1), (5, 2, 1)]:
         np.testing.assert_allclose(
             network({"x": np.ones(shape), "unused": None}), np.full(shape, (kernel + bias).item())

@@ -1,28 +1,26 @@
 """A small regression with an embedding, quick enough to train many times."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from keras_st.backend import keras
-from keras_st.training.batches import Batches, filled, in_groups, normalised
-from keras_st.training.recipe import Recipe, Run
+from keras_st.inputs.batches import Batches, batched, normalised, pad_batch
+from keras_st.training.recipe import Recipe
+from keras_st.training.run import Run
 from keras_st.training.train import train
 
 
-@dataclass(eq=False)
 class ToyBatches(Batches):
     """With `slope=-1` the targets are the opposite, so that training makes validation worse."""
 
-    rows: int = 13
-    size: int = 5
-    slope: float = 1.0
+    def __init__(self, rows=13, slope=1.0):
+        super().__init__(None, None, batch_size=5, epoch_targets=rows)
+        self.rows, self.slope = rows, slope
 
-    def plan(self, rng):
-        return in_groups(rng.permutation(self.rows), self.size)
+    def sample_epoch(self, rng):
+        return batched(rng.permutation(self.rows), self.size)
 
-    def cut(self, examples, rng):
-        rows, real = filled(examples, self.size)
+    def make_batch(self, examples, rng):
+        rows, real = pad_batch(examples, self.size)
         x = np.stack([np.sin(rows), np.cos(rows)], 1).astype(np.float32)
         return {"x": x, "id": (rows % 3).astype(np.int32)}, self.slope * (3 * x[:, :1] + 2), normalised(real)
 
@@ -35,12 +33,12 @@ def toy_model(dropout=0.0):
     return model
 
 
-def fit_toy(run=None, training=None, validation=None, dropout=0.0, **options):
+def fit_toy(run=None, training=None, validation=None, dropout=0.0, seed=0, **options):
     """The fitted weights, as one vector, and the history."""
     recipe = Recipe(**{"epochs": 4, "learning_rate": 0.05, "weight_decay": 0.1} | options)
     run = run or Run(verbose=0)
     model, history = train(
-        lambda: toy_model(dropout), training or ToyBatches(), validation, recipe, run, label="toy"
+        lambda: toy_model(dropout), training or ToyBatches(), validation, recipe, run, label="toy", seed=seed
     )
     return flat(model), history
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from keras_st.data.demand.period import Period, Timeline
-from keras_st.data.demand.places import UNIT, Locator
-from keras_st.data.tables import Table
+from keras_st.data.demand.places import UNIT, RegionAssigner
+from keras_st.data.tables import LoadedTable
 from keras_st.errors import InputError
 
 
@@ -22,7 +22,7 @@ class Trips:
         dropped_ends: Drop-offs left out, by reason.
     """
 
-    def __init__(self, table: Table, roles: Collection[str], counts: Sequence[str]) -> None:
+    def __init__(self, table: LoadedTable, roles: Collection[str], counts: Sequence[str]) -> None:
         self.engine, self.roles, self.counts = table.engine, roles, counts
         self.ends = ["", "end_"] if "end_time" in roles else [""]
         parts = table.select(roles)
@@ -99,7 +99,7 @@ class Trips:
         keys = f"SELECT minute FROM ({self._rows}) WHERE region IS NOT NULL GROUP BY minute, region"
         return self.engine.row(f"SELECT EXISTS ({keys} HAVING count(*) > 1)")[0]
 
-    def count(self, period: Period, locator: Locator, regions: int, daily_cap: int) -> np.ndarray:
+    def count(self, period: Period, locator: RegionAssigner, regions: int, daily_cap: int) -> np.ndarray:
         """Counts as `[step, region, channel]`. Completes `dropped` and `dropped_ends`."""
         counts = np.zeros((len(period.observed), regions, len(self.counts) or len(self.ends)), np.float32)
         for channel, end in enumerate(self.ends):
@@ -126,7 +126,7 @@ class Trips:
             (self.dropped_ends if end else self.dropped).update(left_out)
         return counts
 
-    def _located(self, locator: Locator, *ends: str) -> str:
+    def _located(self, locator: RegionAssigner, *ends: str) -> str:
         places = "".join(f", {locator.index} AS {{end}}place".format(end=end) for end in ends)
         joins = " ".join(locator.join.format(end=end) for end in ends)
         return f"SELECT trips.*{places} FROM ({self._rows}) AS trips {joins}"
@@ -161,7 +161,7 @@ class Trips:
         return dict(zip(reasons, tally.tolist(), strict=True)) | {"in an unknown step": unknown}
 
 
-def _no_times(table: Table, rows: int, ragged: int) -> str:
+def _no_times(table: LoadedTable, rows: int, ragged: int) -> str:
     if not rows:
         return f"{table.label} has no rows."
     if 2 * ragged > rows:

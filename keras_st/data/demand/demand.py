@@ -30,6 +30,13 @@ class Demand:
         layout: The regions, step and channels.
         weather: Numeric readings, indexed in order by the time each became known.
         report: What the reader did with each row.
+        reading: The reader's options, which `like=` applies to the next file.
+        unknown: bool `[time, region]`, where single regions have no count though their step is observed.
+
+    Example:
+        >>> demand = kst.Demand.from_array(np.ones((48, 2, 3)), "2024-03-04", "1h")
+        >>> len(demand.until("2024-03-05"))
+        24
     """
 
     counts: np.ndarray
@@ -38,6 +45,8 @@ class Demand:
     layout: Layout
     weather: pd.DataFrame | None = None
     report: Report = field(default_factory=Report)
+    reading: dict[str, Any] = field(default_factory=dict)
+    unknown: np.ndarray | None = None
 
     @classmethod
     def from_array(
@@ -98,6 +107,12 @@ class Demand:
                 "Give weather for that period."
             )
         return replace(self, weather=weather)
+
+    @property
+    def known(self) -> np.ndarray:
+        """bool `[time, region]`: which counts were observed. The others hold zeros."""
+        steps = np.broadcast_to(self.observed[:, None], self.counts.shape[:2])
+        return steps if self.unknown is None else steps & ~self.unknown
 
     @property
     def regions(self) -> pd.DataFrame:
@@ -162,6 +177,7 @@ class Demand:
             self,
             counts=self.counts[first:stop],
             observed=self.observed[first:stop],
+            unknown=None if self.unknown is None else self.unknown[first:stop],
             start=self.start + first * self.step,
             weather=None if self.weather is None else self.weather[self.weather.index < end],
         )

@@ -6,11 +6,11 @@ from keras_st.data.demand.counting import Trips
 from keras_st.data.demand.period import Period, Timeline
 from keras_st.data.demand.places import UNIT
 from keras_st.data.demand.plan import Map
-from keras_st.data.tables import Table
+from keras_st.data.tables import LoadedTable
 from keras_st.errors import InputError, some
 
 
-def nothing_kept(table: Table, trips: Trips, period: Period, regions: Map) -> InputError:
+def nothing_kept(table: LoadedTable, trips: Trips, period: Period, regions: Map) -> InputError:
     reasons = "; ".join(f"{n:,} {why}" for why, n in trips.dropped.items() if n)
     message = f"No row of {table.label} is left to count: {reasons}."
     if not trips.dropped.get(regions.locator.outside):
@@ -40,7 +40,7 @@ def strangers(trips: Trips, period: Period, regions: Map) -> str:
     return some(found["region"])
 
 
-def check_not_counts(table: Table, run: Timeline, counts: np.ndarray) -> None:
+def check_not_counts(table: LoadedTable, run: Timeline, counts: np.ndarray) -> None:
     """Refuse to read as trips a table with one row per region and step, beside a column of numbers."""
     if run.spacing < 5 or counts.max() > 1:
         return

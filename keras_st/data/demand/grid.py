@@ -9,7 +9,7 @@ from keras_st.data.demand.layout import Bounds
 from keras_st.data.demand.limits import SMALLEST_CELL, check_size
 from keras_st.data.demand.places import UNIT
 from keras_st.data.earth import METRES_PER_DEGREE
-from keras_st.data.tables.engine import Engine
+from keras_st.data.tables.engine import DuckDBSession
 from keras_st.errors import InputError, check_count
 
 DEFAULT_CELL = 700
@@ -57,7 +57,7 @@ def _sides(bounds: Bounds, cell_size: float | None) -> np.ndarray:
     return degrees * METRES_PER_DEGREE / (cell_size or DEFAULT_CELL)
 
 
-def city_box(engine: Engine, trips: str) -> Bounds:
+def city_box(engine: DuckDBSession, trips: str) -> Bounds:
     """The box that holds the city's pickups, without far strays or the thin fringe."""
     y, x = (f"floor({axis} / {BIN / UNIT:.0f})::INTEGER" for axis in "yx")
     bins = engine.frame(f"SELECT {y} AS y, {x} AS x, count(*) AS n FROM ({trips}) GROUP BY ALL").dropna()

@@ -3,24 +3,23 @@
 from keras_st.errors import InputError
 
 SMALLEST_CELL = 10  # Metres.
-MOST_REGIONS = 100_000
-MOST_STEPS = 2_000_000
-MOST_VALUES = 1_000_000_000
+MAX_REGIONS = 100_000
+MAX_STEPS = 2_000_000
+MAX_VALUES = 1_000_000_000
 
 
 def check_size(steps: int = 1, regions: int = 1, channels: int = 1) -> None:
-    if regions > MOST_REGIONS:
+    if regions > MAX_REGIONS:
         raise InputError(
-            f"That makes {regions:,} regions; the limit is {MOST_REGIONS:,}. "
+            f"That makes {regions:,} regions; the limit is {MAX_REGIONS:,}. "
             "Use a larger cell_size= (in metres), a smaller shape= or bounds=, or coarser regions."
         )
-    if steps > MOST_STEPS:
+    if steps > MAX_STEPS:
         raise InputError(
-            f"That makes {steps:,} steps; the limit is {MOST_STEPS:,}. "
-            "Use a longer step=, or start= and end=."
+            f"That makes {steps:,} steps; the limit is {MAX_STEPS:,}. Use a longer step=, or start= and end=."
         )
-    if steps * regions * channels > MOST_VALUES:
+    if steps * regions * channels > MAX_VALUES:
         raise InputError(
             f"{steps:,} steps of {regions:,} regions make {steps * regions * channels:,} values; the limit "
-            f"is {MOST_VALUES:,}. Use a longer step=, a larger cell_size=, or start= and end=."
+            f"is {MAX_VALUES:,}. Use a longer step=, a larger cell_size=, or start= and end=."
         )

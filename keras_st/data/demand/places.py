@@ -9,7 +9,7 @@ import pandas as pd
 
 from keras_st.data.demand.layout import Bounds
 from keras_st.data.earth import METRES_PER_DEGREE
-from keras_st.data.tables.engine import Engine
+from keras_st.data.tables.engine import DuckDBSession
 from keras_st.errors import require
 
 UNIT = 1e-7  # About a centimetre. Whole numbers put a point on a cell's edge in the same cell everywhere.
@@ -17,7 +17,7 @@ STATION_REACH = 100  # Metres.
 
 
 @dataclass(frozen=True)
-class Locator:
+class RegionAssigner:
     """SQL for the index of a region: NULL or -1 if none. In both parts, "{end}" stands for "" or "end_".
 
     Attributes:
@@ -31,21 +31,21 @@ class Locator:
     join: str = ""
 
 
-def in_grid(bounds: Bounds, shape: tuple[int, int]) -> Locator:
+def in_grid(bounds: Bounds, shape: tuple[int, int]) -> RegionAssigner:
     west, south, east, north = (round(edge / UNIT) for edge in bounds)
     inside = f"{{end}}y >= {south} AND {{end}}y < {north} AND {{end}}x >= {west} AND {{end}}x < {east}"
     row = f"({{end}}y::BIGINT - ({south})) * {shape[0]} // {north - south}"
     col = f"({{end}}x::BIGINT - ({west})) * {shape[1]} // {east - west}"
-    return Locator(f"CASE WHEN {inside} THEN {row} * {shape[1]} + {col} END", "outside the bounds")
+    return RegionAssigner(f"CASE WHEN {inside} THEN {row} * {shape[1]} + {col} END", "outside the bounds")
 
 
-def by_id(engine: Engine, ids: Sequence[object]) -> Locator:
+def by_id(engine: DuckDBSession, ids: Sequence[object]) -> RegionAssigner:
     keys = engine.register(pd.DataFrame({"key": [str(key) for key in ids], "i": range(len(ids))}))
     join = f"LEFT JOIN {keys} AS {{end}}keys ON {{end}}keys.key = {{end}}region"
-    return Locator("{end}keys.i", "id not among the regions", join)
+    return RegionAssigner("{end}keys.i", "id not among the regions", join)
 
 
-def in_polygons(engine: Engine, geometry: pd.Series) -> Locator:
+def in_polygons(engine: DuckDBSession, geometry: pd.Series) -> RegionAssigner:
     """A point on a border, or in an overlap, goes to the first of its zones."""
     shapely = require("shapely", "geo")
     zones = shapely.from_wkt(geometry.to_numpy(object, na_value=None))
@@ -64,7 +64,7 @@ def in_polygons(engine: Engine, geometry: pd.Series) -> Locator:
     return _by_position(engine, find, len(zones), "outside the zones")
 
 
-def near_stations(engine: Engine, regions: pd.DataFrame) -> Locator:
+def near_stations(engine: DuckDBSession, regions: pd.DataFrame) -> RegionAssigner:
     from scipy.spatial import KDTree
 
     scale = METRES_PER_DEGREE * np.array([1, np.cos(np.radians(regions["lat"].median()))])
@@ -77,7 +77,7 @@ def near_stations(engine: Engine, regions: pd.DataFrame) -> Locator:
 
 
 def _by_position(
-    engine: Engine, find: Callable[[np.ndarray, np.ndarray], np.ndarray], none: int, outside: str
-) -> Locator:
+    engine: DuckDBSession, find: Callable[[np.ndarray, np.ndarray], np.ndarray], none: int, outside: str
+) -> RegionAssigner:
     name = engine.function(lambda y, x: (find(y * UNIT, x * UNIT) + 1) % (none + 1) - 1)
-    return Locator(f"{name}({{end}}y, {{end}}x)", outside)
+    return RegionAssigner(f"{name}({{end}}y, {{end}}x)", outside)

@@ -10,9 +10,9 @@ from keras_st.data.demand.grid import cells_in, city_box, whole_cells
 from keras_st.data.demand.layout import Bounds, Layout, grid_regions
 from keras_st.data.demand.libcity import oriented_cells
 from keras_st.data.demand.period import Period
-from keras_st.data.demand.places import Locator, by_id, in_grid, in_polygons, near_stations
+from keras_st.data.demand.places import RegionAssigner, by_id, in_grid, in_polygons, near_stations
 from keras_st.data.demand.regions import docks, own_regions, read_regions
-from keras_st.data.tables import Table, own_ids
+from keras_st.data.tables import LoadedTable, own_ids
 from keras_st.errors import InputError
 
 Key = Literal["position", "id", "cell"]
@@ -24,13 +24,13 @@ class Map:
     """The regions of a series, and how a row finds its own."""
 
     regions: pd.DataFrame
-    locator: Locator
+    locator: RegionAssigner
     grid: bool = False
     bounds: Bounds | None = None
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReadPlan:
     """What the user asked of the regions; the trips decide the rest.
 
     Attributes:
@@ -58,7 +58,7 @@ class Plan:
             return replace(self, regions=read_regions(places, {}, None))
         return self
 
-    def key(self, table: Table, counted: bool) -> Key:
+    def key(self, table: LoadedTable, counted: bool) -> Key:
         """What puts a row in a region: the first of the fitting keys that the table has."""
         keys = self._fitting_keys(counted)
         for key in keys:
@@ -89,7 +89,7 @@ class Plan:
             return ["id", "position"]
         return ["cell", "id", "position"] if counted else ["position", "id"]
 
-    def roles(self, table: Table, key: Key, dropoffs: bool) -> list[str]:
+    def roles(self, table: LoadedTable, key: Key, dropoffs: bool) -> list[str]:
         """The roles of the trips' start and, if wanted and there, of their end."""
         place = list(KEY_ROLES[key])
         ends = [""]
@@ -103,7 +103,7 @@ class Plan:
             place += ["lat", "lon"]
         return [end + role for end in ends for role in ("time", *place)]
 
-    def map(self, table: Table, trips: Trips, period: Period, key: Key) -> Map:
+    def map(self, table: LoadedTable, trips: Trips, period: Period, key: Key) -> Map:
         engine, rows, regions = table.engine, trips.during(period), self.regions
         if key == "cell":
             return self._cells(trips, rows)

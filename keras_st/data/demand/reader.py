@@ -14,10 +14,10 @@ from keras_st.data.demand.grid import cells_in, check_cells
 from keras_st.data.demand.layout import Bounds, Layout, check_bounds
 from keras_st.data.demand.libcity import find_libcity
 from keras_st.data.demand.period import Missing, Timing
-from keras_st.data.demand.plan import Plan
+from keras_st.data.demand.plan import ReadPlan
 from keras_st.data.demand.regions import read_regions
 from keras_st.data.demand.series import count_table
-from keras_st.data.tables import Columns, Role, Source, Table
+from keras_st.data.tables import Columns, LoadedTable, Role, Source
 from keras_st.data.tables.roles import as_names, check_columns
 from keras_st.errors import InputError, check_choice, check_count
 
@@ -87,7 +87,7 @@ def read_demand(
     elif bounds:
         shape = cells_in(bounds, cell_size)
 
-    plan = Plan(
+    plan = ReadPlan(
         fixed and fixed.regions, fixed, bounds, shape, cell_size, named=named.get("region") is not None
     )
     if regions is not None:
@@ -105,7 +105,7 @@ def read_demand(
     if channels:
         named |= channels | {"count": None, "end_count": None}
     roles = ROLES | dict.fromkeys(channels, Role("count"))
-    with Table(
+    with LoadedTable(
         source, roles, columns=named, timezone=timezone, dayfirst=dayfirst, encoding=encodings["source"]
     ) as table:
         demand = count_table(table, plan, Timing(length, start, end, missing), channels, max_daily_requests)

@@ -13,12 +13,12 @@ from keras_st.data.demand.limits import check_size
 from keras_st.data.demand.places import UNIT
 from keras_st.data.demand.raster import with_raster
 from keras_st.data.tables import Columns, Source, find_files, own_ids, read_table
-from keras_st.data.tables.engine import Engine
+from keras_st.data.tables.engine import DuckDBSession
 from keras_st.data.tables.sources import readable
 from keras_st.errors import InputError, require
 
 MAPS = {".geojson", ".json", ".shp", ".gpkg", ".fgb", ".kml"}
-FEWEST_DOCK_TRIPS = 20
+MIN_DOCK_TRIPS = 20
 
 
 def read_regions(source: Source, columns: Columns, encoding: str | None) -> pd.DataFrame:
@@ -95,7 +95,7 @@ def _from_shapes(table: pd.DataFrame, crs: Any) -> pd.DataFrame:
     return regions
 
 
-def own_regions(engine: Engine, trips: str, ends: list[str], placed: bool, text: bool) -> pd.DataFrame:
+def own_regions(engine: DuckDBSession, trips: str, ends: list[str], placed: bool, text: bool) -> pd.DataFrame:
     """The ids at the trips' `ends`, each at its median position if the trips are `placed`."""
     position = "{end}y AS y, {end}x AS x" if placed else "NULL::INTEGER AS y, NULL::INTEGER AS x"
     seen = " UNION ALL ".join(
@@ -120,7 +120,7 @@ def own_regions(engine: Engine, trips: str, ends: list[str], placed: bool, text:
     return with_raster(regions.loc[order].reset_index(drop=True))
 
 
-def docks(engine: Engine, trips: str) -> pd.DataFrame:
+def docks(engine: DuckDBSession, trips: str) -> pd.DataFrame:
     """Stations for trips that name none: the exact positions where many start.
 
     Positions rounded to two decimals are no docks: bike systems blur free-floating rides so.
@@ -128,10 +128,10 @@ def docks(engine: Engine, trips: str) -> pd.DataFrame:
     blur = round(0.01 / UNIT)
     found = engine.frame(f"""
         SELECT y, x FROM ({trips}) WHERE y % {blur} != 0 OR x % {blur} != 0
-        GROUP BY ALL HAVING count(y + 0::BIGINT + x) >= {FEWEST_DOCK_TRIPS} ORDER BY ALL""")
+        GROUP BY ALL HAVING count(y + 0::BIGINT + x) >= {MIN_DOCK_TRIPS} ORDER BY ALL""")
     if found.empty:
         raise InputError(
-            f"There are no station ids, and no position where {FEWEST_DOCK_TRIPS} trips start. "
+            f"There are no station ids, and no position where {MIN_DOCK_TRIPS} trips start. "
             "Name the ids with columns={'region': ...}, or leave regions= out for a grid."
         )
     check_size(regions=len(found))

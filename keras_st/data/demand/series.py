@@ -11,16 +11,18 @@ from keras_st.data.demand.findings import check_not_counts, nothing_kept, strang
 from keras_st.data.demand.layout import Layout
 from keras_st.data.demand.limits import check_size
 from keras_st.data.demand.period import Timeline, Timing, dense_run, find_period
-from keras_st.data.demand.plan import Plan
+from keras_st.data.demand.plan import ReadPlan
 from keras_st.data.report import Report
-from keras_st.data.tables import Table
+from keras_st.data.tables import LoadedTable
 from keras_st.errors import InputError, warn
 
 DEFAULT_STEP = 30
 NOTABLE_LOSS = 0.25
 
 
-def count_table(table: Table, plan: Plan, timing: Timing, channels: dict[str, str], daily_cap: int) -> Demand:
+def count_table(
+    table: LoadedTable, plan: ReadPlan, timing: Timing, channels: dict[str, str], daily_cap: int
+) -> Demand:
     """`channels` maps the roles that hold counts to channel names, if the user listed several."""
     table.require("time")
     like = plan.like
@@ -74,7 +76,7 @@ def count_table(table: Table, plan: Plan, timing: Timing, channels: dict[str, st
     return Demand(values, period.observed, period.start, layout, report=report)
 
 
-def _count_roles(table: Table, itemised: bool) -> dict[str, str]:
+def _count_roles(table: LoadedTable, itemised: bool) -> dict[str, str]:
     """The roles that hold counts, with their channels. In a table of single trips, "count" means riders."""
     if not table.any_has("count") or (itemised and "count" not in table.named):
         return {}

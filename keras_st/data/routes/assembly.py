@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.ids import Ids
-from keras_st.data.report import Report, Sieve
+from keras_st.data.report import Report, RowFilter
 from keras_st.data.routes.ragged import runs, spread
 from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads
 from keras_st.data.routes.routes import Routes
@@ -61,7 +61,7 @@ def assemble(
     )
 
 
-class _TripSieve(Sieve):
+class _TripSieve(RowFilter):
     """A trip with a row missing would have a wrong total, so it goes whole."""
 
     def __init__(self, log: pd.DataFrame, source: pd.DataFrame, refuse: bool) -> None:

@@ -27,7 +27,7 @@ ROLES = {
     "geometry": Role("other", "geometry|wkt"),
 }
 NOMINAL_METRES = 100.0
-LEAST_METRES = 0.1
+MIN_METRES = 0.1
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e-?\d+)?")
 
 
@@ -52,7 +52,7 @@ def read_links(source: Source, **options: Any) -> Roads:
     elif measured is not None:
         links["length_m"] = links["length_m"].fillna(pd.Series(measured))
     _refuse(links, ~(links["length_m"] >= 0), "have a blank, unreadable or negative length")
-    return Roads(links.assign(length_m=links["length_m"].clip(lower=LEAST_METRES)))
+    return Roads(links.assign(length_m=links["length_m"].clip(lower=MIN_METRES)))
 
 
 def _with_polylines(links: pd.DataFrame) -> pd.DataFrame:

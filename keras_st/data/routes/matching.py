@@ -12,7 +12,7 @@ from keras_st.errors import InputError, require
 
 RADIUS_METRES = 50.0
 NOISE_METRES = 12.0
-MOST_STATES = 16
+MAX_STATES = 16
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Matcher:
         offset = shapely.distance(points[fix], self.lines[link])
         order = np.lexsort([link, offset, fix])
         starts, sizes = runs(fix[order])
-        sizes = np.minimum(sizes, MOST_STATES)
+        sizes = np.minimum(sizes, MAX_STATES)
         fix, link, offset = (values[order[spans(starts, sizes)]] for values in (fix, link, offset))
         # A state just inside its link cannot be mistaken for one on the next.
         metres = self.graph.metres[link]

@@ -17,7 +17,7 @@ SLOT_MINUTES = 5
 # Live traffic is also pooled over the latest quarter of an hour, and the whole hour.
 WINDOW_SLOTS = (3, 12)
 STATISTICS = ("median", "max", "min", "mean", "count")
-LEAST_SECONDS = 0.1  # A traversal timed at zero has no speed.
+MIN_SECONDS = 0.1  # A traversal timed at zero has no speed.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +73,12 @@ class Routes:
         trip_ids, drivers: The user's ids for those codes.
         timezone: The zone of the clock, if known.
         report: What the reader did with each row.
+        reading: The reader's options, which `like=` applies to the next file.
+
+    Example:
+        >>> routes = kst.datasets.sample_routes(days=2, trips_per_day=50, size=3)
+        >>> len(routes.until("2024-03-05")) < len(routes)
+        True
     """
 
     roads: Roads
@@ -81,6 +87,7 @@ class Routes:
     drivers: Ids
     timezone: str | None = None
     report: Report = field(default_factory=Report)
+    reading: dict[str, Any] = field(default_factory=dict)
 
     @property
     def links(self) -> pd.DataFrame:
@@ -155,7 +162,7 @@ class Routes:
         links, slots = self.column("link")[rows], to_minutes(self.column("known")[rows]) // SLOT_MINUTES
         order = np.argsort(keys := link_keys(links, slots))
         starts, counts = runs(keys[order])
-        seconds, firsts = np.maximum(self.column("seconds")[rows], LEAST_SECONDS), order[starts]
+        seconds, firsts = np.maximum(self.column("seconds")[rows], MIN_SECONDS), order[starts]
         speeds = _descending((self.roads.metres[links] / seconds)[order], counts)
         median = (speeds[starts + (counts - 1) // 2] + speeds[starts + counts // 2]) / 2
         mean = counts / np.add.reduceat(1 / speeds, starts)

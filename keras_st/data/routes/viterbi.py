@@ -17,7 +17,7 @@ else:
     numba = require("numba", "geo")
 
 DETOUR_METRES = 40.0
-MOST_SPEED = 50.0  # Metres a second.
+MAX_SPEED = 50.0  # Metres a second.
 JITTER_METRES = 30.0  # A standing vehicle's fixes may step this far back.
 SKIPPED_FIXES = 1
 BEAM_COST = 20.0
@@ -74,7 +74,7 @@ def _stays(states: States, old: int, new: int) -> bool:
 def _reach(places: np.ndarray, seconds: np.ndarray, old: int, new: int) -> tuple[float, float]:
     """The straight line between two fixes, and the longest drive between them that is worth searching."""
     line = np.hypot(places[new, 0] - places[old, 0], places[new, 1] - places[old, 1])
-    return line, min(1.6 * line + 400, MOST_SPEED * (seconds[new] - seconds[old]) + 2 * JITTER_METRES)
+    return line, min(1.6 * line + 400, MAX_SPEED * (seconds[new] - seconds[old]) + 2 * JITTER_METRES)
 
 
 @numba.njit(cache=True)

@@ -16,13 +16,13 @@ separator, Parquet or Excel, and may be compressed. A reader says which roles it
     rows.timezone   # the zone of the clock in `frame`, if known
 
 `read_table` drops only blank rows. A value that cannot be read is missing, for the reader to count.
-`names=` gives the columns of files without a header line. `Table` streams the same rows through SQL.
+`names=` gives the columns of files without a header line. `LoadedTable` streams the same rows through SQL.
 """
 
-from keras_st.data.tables.frames import Rows, own_ids, read_table
+from keras_st.data.tables.frames import RowBlock, own_ids, read_table
 from keras_st.data.tables.roles import LAT, LON, TIME, Columns, Role, plain_name
 from keras_st.data.tables.sources import Source, find_files
-from keras_st.data.tables.table import Table
+from keras_st.data.tables.table import LoadedTable
 from keras_st.data.tables.writing import write_table
 
 __all__ = [
@@ -30,10 +30,10 @@ __all__ = [
     "LON",
     "TIME",
     "Columns",
+    "LoadedTable",
     "Role",
-    "Rows",
+    "RowBlock",
     "Source",
-    "Table",
     "find_files",
     "own_ids",
     "plain_name",

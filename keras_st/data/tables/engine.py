@@ -17,11 +17,11 @@ from duckdb.sqltypes import BIGINT
 from keras_st.data.tables.sources import not_text
 from keras_st.errors import InputError
 
-MOST_THREADS = 8
+MAX_THREADS = 8
 BATCH_ROWS = 250_000
 
 
-class Engine:
+class DuckDBSession:
     """Runs SQL. Whatever came from the user enters it through `bind` or `register`."""
 
     def __init__(self) -> None:
@@ -66,7 +66,7 @@ class Engine:
 
     def bound_memory(self, megabytes_a_thread: int) -> None:
         """Keep what does not fit a small budget in the scratch folder."""
-        threads = min(self.row("SELECT current_setting('threads')")[0], MOST_THREADS)
+        threads = min(self.row("SELECT current_setting('threads')")[0], MAX_THREADS)
         self.run(f"SET threads = {threads}; SET memory_limit = '{megabytes_a_thread * max(threads, 2)}MB'")
         self.run("SET preserve_insertion_order = false")
 

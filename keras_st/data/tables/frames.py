@@ -6,17 +6,17 @@ from typing import Any
 
 import pandas as pd
 
-from keras_st.data.tables.parts import Part
+from keras_st.data.tables.parts import SourceFile
 from keras_st.data.tables.roles import Positions, Role
 from keras_st.data.tables.sources import Source
-from keras_st.data.tables.table import Table
+from keras_st.data.tables.table import LoadedTable
 from keras_st.errors import InputError
 
 WHOLE_NUMBER = r"0|-?[1-9]\d{0,17}"
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowBlock:
     """What `read_table` found.
 
     Attributes:
@@ -32,9 +32,9 @@ class Rows:
     timezone: str | None
 
 
-def read_table(source: Source, roles: Mapping[str, Role], *, others: bool = True, **options: Any) -> Rows:
-    """Read `source` whole. `options` are those of `Table`; `others=False` leaves out columns with no role."""
-    with Table(source, roles, **options) as table:
+def read_table(source: Source, roles: Mapping[str, Role], *, others: bool = True, **options: Any) -> RowBlock:
+    """Read `source` whole. `options` are `LoadedTable`'s; `others=False` leaves out columns with no role."""
+    with LoadedTable(source, roles, **options) as table:
         found = [role for role in roles if table.any_has(role)]
         pieces = [
             _read_part(part, roles, *typed, others)
@@ -60,7 +60,7 @@ def read_table(source: Source, roles: Mapping[str, Role], *, others: bool = True
         if not all(part.types for part in table.parts):
             rest = frame.columns.difference(found)
             frame[rest] = frame[rest].apply(_retyped)
-        return Rows(frame, table.columns, tuple(table.notes), table.timezone)
+        return RowBlock(frame, table.columns, tuple(table.notes), table.timezone)
 
 
 def own_ids(ids: pd.Series) -> pd.Series:
@@ -72,7 +72,7 @@ def own_ids(ids: pd.Series) -> pd.Series:
 
 
 def _read_part(
-    part: Part, roles: Mapping[str, Role], typed: str, found: Positions, others: bool
+    part: SourceFile, roles: Mapping[str, Role], typed: str, found: Positions, others: bool
 ) -> pd.DataFrame:
     used = {position for positions in found.values() for position in positions}
     as_is = {role: positions[0] for role, positions in found.items() if roles[role].kind == "other"}

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from keras_st.data.tables.engine import Engine
+from keras_st.data.tables.engine import DuckDBSession
 from keras_st.data.tables.sources import PARQUET, readable, text_layout
 
 SAMPLE_ROWS = 2048
@@ -19,7 +19,7 @@ BLANKS = "(' ', 'NA', 'N/A', 'NaN', 'nan', 'NULL', 'null', '#N/A', '\\N')"
 
 
 @dataclass
-class Part:
+class SourceFile:
     """A scan whose columns are called c0, c1 and so on: the user's names never become SQL.
 
     Attributes:
@@ -31,7 +31,7 @@ class Part:
         frame: The DataFrame, if the source is one.
     """
 
-    engine: Engine
+    engine: DuckDBSession
     label: str
     header: list[str]
     scan: str
@@ -70,8 +70,12 @@ class Part:
 
 
 def file_part(
-    engine: Engine, path: Path, label: str, known: Callable[[Sequence[str]], int], names: Sequence[str] | None
-) -> Part:
+    engine: DuckDBSession,
+    path: Path,
+    label: str,
+    known: Callable[[Sequence[str]], int],
+    names: Sequence[str] | None,
+) -> SourceFile:
     file = engine.bind(glob.escape(str(path.absolute())))
     engine.labels[str(path.absolute())] = label
     if path.suffix.lower() in PARQUET:
@@ -79,17 +83,19 @@ def file_part(
             schema = pq.read_schema(path)
         aliases = ", ".join(f"c{i}" for i in range(len(schema)))
         scan = f"read_parquet({file}, hive_partitioning=false) AS t({aliases})"
-        return Part(engine, label, schema.names, scan, dict(enumerate(schema.types)))
+        return SourceFile(engine, label, schema.names, scan, dict(enumerate(schema.types)))
     layout = text_layout(path, label, known, names)
     spare = len(layout.header)
     fields = ", ".join(f"c{i}: 'VARCHAR'" for i in range(spare + 1))
     scan = f"""read_csv({file}, columns={{{fields}}}, sep={engine.bind(layout.separator)}, skip={layout.skip},
         quote='"', escape='"', header=false, auto_detect=false, hive_partitioning=false,
         strict_mode=false, null_padding=true, parallel=getvariable('parallel'), buffer_size=4194304)"""
-    return Part(engine, label, layout.header, scan, ragged=f"coalesce(c{spare} != ' ', false)")
+    return SourceFile(engine, label, layout.header, scan, ragged=f"coalesce(c{spare} != ' ', false)")
 
 
-def frame_part(engine: Engine, frame: pd.DataFrame, wanted: Callable[[list[str]], Collection[int]]) -> Part:
+def frame_part(
+    engine: DuckDBSession, frame: pd.DataFrame, wanted: Callable[[list[str]], Collection[int]]
+) -> SourceFile:
     """Only the `wanted` columns go to DuckDB; the others may hold anything."""
     if any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex):
         names = [name or "time" for name in frame.index.names]
@@ -98,7 +104,7 @@ def frame_part(engine: Engine, frame: pd.DataFrame, wanted: Callable[[list[str]]
     arrays = {position: _to_arrow(frame.iloc[:, position]) for position in wanted(header)}
     table = pa.table({f"c{i}": array for i, array in arrays.items()} | {"blank": pa.nulls(len(frame))})
     types = {position: array.type for position, array in arrays.items()}
-    return Part(engine, "The DataFrame", header, engine.register(table), types, frame=frame)
+    return SourceFile(engine, "The DataFrame", header, engine.register(table), types, frame=frame)
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:

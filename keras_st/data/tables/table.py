@@ -7,8 +7,8 @@ from typing import Self
 
 import pandas as pd
 
-from keras_st.data.tables.engine import Engine
-from keras_st.data.tables.parts import Part, file_part, frame_part
+from keras_st.data.tables.engine import DuckDBSession
+from keras_st.data.tables.parts import SourceFile, file_part, frame_part
 from keras_st.data.tables.roles import (
     Columns,
     Positions,
@@ -25,10 +25,10 @@ from keras_st.data.timezones import check_timezone
 from keras_st.errors import InputError, some, warn
 
 
-class Table:
+class LoadedTable:
     """An open source. Each file is matched to the roles by itself, so layouts may differ between files.
 
-        with Table(source, roles) as table:
+        with LoadedTable(source, roles) as table:
             for rows in table.select(["time", "lat", "lon"]):
                 table.engine.frame(f"SELECT count(*) FROM ({rows})")
 
@@ -58,7 +58,7 @@ class Table:
         self.named = check_columns(columns)
         self.columns: dict[str, str] = {}
         self.notes: list[str] = []
-        self.engine = Engine()
+        self.engine = DuckDBSession()
         try:
             self.parts = self._open(source, encoding, names)
             self._candidates = [find_candidates(p.header, roles, self.named, p.label) for p in self.parts]
@@ -136,7 +136,7 @@ class Table:
             typed.append((f"SELECT *{checked} FROM ({inner})", found))
         return typed
 
-    def _open(self, source: Source, encoding: str | None, names: Sequence[str] | None) -> list[Part]:
+    def _open(self, source: Source, encoding: str | None, names: Sequence[str] | None) -> list[SourceFile]:
         if isinstance(source, pd.DataFrame):
             return [frame_part(self.engine, source, self._wanted)]
         parts = []
@@ -166,7 +166,9 @@ class Table:
         own = {i for role, at in candidates.items() if self.roles[role].kind != "other" for i in at}
         return own | {i for position in own for pair in siblings(header, position) for i in pair}
 
-    def _choose(self, part: Part, candidates: dict[str, list[int]], roles: Collection[str]) -> Positions:
+    def _choose(
+        self, part: SourceFile, candidates: dict[str, list[int]], roles: Collection[str]
+    ) -> Positions:
         found: Positions = {role: candidates[role] for role in roles if candidates[role]}
         for role, at in found.items():
             paired = role in self.named or tuple(at) in siblings(part.header, at[0])
@@ -187,7 +189,7 @@ class Table:
                 self.notes.append("Times are on the UTC clock. Pass timezone= to move them to the city's.")
                 warn(self.notes[-1])
 
-    def _sql(self, part: Part, role: str, found: Positions) -> str:
+    def _sql(self, part: SourceFile, role: str, found: Positions) -> str:
         kind, position = self.roles[role].kind, found[role][0]
         if kind == "lat" and (lon := found.get(role.replace("lat", "lon"))):
             check_degrees(part, position, lon[0])

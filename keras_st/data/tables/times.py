@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from keras_st.data.tables.parts import Part
+from keras_st.data.tables.parts import SourceFile
 from keras_st.data.tables.roles import plain_name
 from keras_st.data.timezones import is_timezone
 from keras_st.errors import InputError
@@ -46,7 +46,7 @@ def siblings(header: Sequence[str], position: int) -> list[tuple[int, int]]:
 class TimeColumn:
     """A part's column of times, or its column of dates and its column of times of day."""
 
-    part: Part
+    part: SourceFile
     positions: Sequence[int]
 
     def __post_init__(self) -> None:

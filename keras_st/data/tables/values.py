@@ -5,13 +5,13 @@ import re
 import pandas as pd
 import pyarrow as pa
 
-from keras_st.data.tables.parts import Part
+from keras_st.data.tables.parts import SourceFile
 from keras_st.errors import InputError
 
 INHABITED = (-56, 72)  # Latitudes.
 
 
-def text_sql(part: Part, position: int) -> str:
+def text_sql(part: SourceFile, position: int) -> str:
     # Few values have stray spaces, and the test is much quicker than the mending.
     text = f"c{position}::VARCHAR"
     spaced = f"prefix({text}, ' ') OR suffix({text}, ' ') OR contains({text}, chr(160)) OR {text} = ''"
@@ -19,7 +19,7 @@ def text_sql(part: Part, position: int) -> str:
     return f"CASE WHEN {spaced} THEN {trimmed} ELSE {part.cell(position)}::VARCHAR END"
 
 
-def id_sql(part: Part, position: int) -> str:
+def id_sql(part: SourceFile, position: int) -> str:
     """Ids as text. A column that became floats (238.0) loses its ".0"; "5329.10" and "007" stay."""
     sample = part.sample(position)
     floats = part.is_numeric(position) or all(re.fullmatch(r"-?\d+\.0", value) for value in sample)
@@ -28,7 +28,7 @@ def id_sql(part: Part, position: int) -> str:
     return rf"nullif(regexp_replace({text_sql(part, position)}, '^(-?\d+)\.0+$', '\1'), 'nan')"
 
 
-def degrees_sql(part: Part, position: int) -> str:
+def degrees_sql(part: SourceFile, position: int) -> str:
     """Degrees have no thousands, so a comma is always the decimal mark."""
     column = f"c{position}"
     if part.type(position) == pa.float64():
@@ -38,7 +38,7 @@ def degrees_sql(part: Part, position: int) -> str:
     return f"coalesce(TRY_CAST({text} AS DOUBLE), {pointed})"
 
 
-def check_degrees(part: Part, lat: int, lon: int) -> None:
+def check_degrees(part: SourceFile, lat: int, lon: int) -> None:
     """Refuse columns that are swapped or not in degrees."""
     y, x = _typical_degrees(part, lat), _typical_degrees(part, lon)
     names = part.header[lat], part.header[lon]
@@ -52,7 +52,7 @@ def check_degrees(part: Part, lat: int, lon: int) -> None:
         )
 
 
-def _typical_degrees(part: Part, position: int) -> float:
+def _typical_degrees(part: SourceFile, position: int) -> float:
     written = pd.Series(part.sample(position), dtype="str")
     degrees = pd.to_numeric(written.replace({",": ".", "−": "-"}, regex=True), "coerce").astype(float)
     if degrees.isna().all() and written.str.contains(r"\d").any():
@@ -63,7 +63,7 @@ def _typical_degrees(part: Part, position: int) -> float:
     return degrees[degrees != 0].dropna().median()
 
 
-def number_sql(part: Part, position: int, whole: bool) -> str:
+def number_sql(part: SourceFile, position: int, whole: bool) -> str:
     """The whole column decides what a comma means; in a `whole` number, 1,234 is clear."""
     number = f"c{position}::DOUBLE"
     if not part.is_numeric(position):
@@ -79,7 +79,7 @@ def number_sql(part: Part, position: int, whole: bool) -> str:
     return number
 
 
-def _has_decimal_comma(part: Part, position: int, text: str, whole: bool) -> bool:
+def _has_decimal_comma(part: SourceFile, position: int, text: str, whole: bool) -> bool:
     def shapes(decimal: str, group: str) -> str:
         unclear = rf"regexp_full_match(x, '-?[1-9]\d{{0,2}}[{decimal}]\d{{3}}')"
         possible = rf"regexp_full_match(x, '-?[\d{group}]*[{decimal}]\d+|-?\d+([{group}]\d{{3}}){{2,}}')"

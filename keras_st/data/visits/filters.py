@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import Duration, duration, to_minutes
-from keras_st.data.report import Sieve
+from keras_st.data.report import RowFilter
 from keras_st.data.tables import own_ids
 from keras_st.data.visits.sessions import session_gap, session_opens
 from keras_st.data.visits.visits import changes
@@ -36,7 +36,7 @@ class Filters:
 
     def apply(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
         """The visits that are kept, in order, and the number dropped for each reason."""
-        rows = Sieve(frame)
+        rows = RowFilter(frame)
         for reason, unwanted in self._tests(rows):
             if unwanted.all():
                 raise InputError(
@@ -46,7 +46,7 @@ class Filters:
             rows.drop(reason, unwanted)
         return rows.frame.reset_index(drop=True), rows.dropped
 
-    def _tests(self, rows: Sieve) -> Iterator[tuple[str, np.ndarray]]:
+    def _tests(self, rows: RowFilter) -> Iterator[tuple[str, np.ndarray]]:
         """Each reason, with the rows that it drops from those left by the reasons before."""
         source = rows.frame
         for key in KEYS:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from keras_st.data.tables import Role, Rows, Source, read_table
+from keras_st.data.tables import Role, RowBlock, Source, read_table
 from keras_st.errors import InputError
 
 GEO_ROLES = {
@@ -28,7 +28,7 @@ def dyna_file(source: Source) -> Path | None:
     return found[0] if found else None
 
 
-def with_places(rows: Rows, dyna: Path, encoding: str | None) -> Rows:
+def with_places(rows: RowBlock, dyna: Path, encoding: str | None) -> RowBlock:
     """`rows` with the coordinates of their own fixes, or of their places in the `.geo` file beside `dyna`."""
     frame = rows.frame.drop(columns=["dyna_id", "type"], errors="ignore")
     if "coordinates" in frame:

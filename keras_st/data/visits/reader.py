@@ -8,8 +8,8 @@ import pandas as pd
 
 from keras_st.data.clock import Duration
 from keras_st.data.report import Report
-from keras_st.data.tables import LAT, LON, TIME, Columns, Role, Rows, Source, Table, read_table
-from keras_st.data.tables.parts import Part
+from keras_st.data.tables import LAT, LON, TIME, Columns, LoadedTable, Role, RowBlock, Source, read_table
+from keras_st.data.tables.parts import SourceFile
 from keras_st.data.visits import gps, libcity
 from keras_st.data.visits.filters import Filters
 from keras_st.data.visits.visits import Visits
@@ -100,12 +100,12 @@ def read_visits(
     return Visits(frame, rows.timezone, Report(len(rows.frame), dropped | filtered, rows.columns, rows.notes))
 
 
-def _read_rows(source: Source, **options: Any) -> Rows:
+def _read_rows(source: Source, **options: Any) -> RowBlock:
     if tracks := gps.track_files(source):
         source = gps.read_tracks(tracks)
     if dyna := libcity.dyna_file(source):
         return libcity.with_places(read_table(dyna, ROLES, **options), dyna, options["encoding"])
-    with Table(source, ROLES, names=FOURSQUARE, **options) as table:
+    with LoadedTable(source, ROLES, names=FOURSQUARE, **options) as table:
         first = table.parts[0]
         headerless = tuple(first.header) == FOURSQUARE
         names = _layout(first) if headerless else None
@@ -116,14 +116,14 @@ def _read_rows(source: Source, **options: Any) -> Rows:
         return _on_local_clock(read_table(source, ROLES, names=names, **options))
 
 
-def _layout(part: Part) -> tuple[str, ...] | None:
+def _layout(part: SourceFile) -> tuple[str, ...] | None:
     """The public layout of a file with no known header: that of its width, if it starts with a number."""
     filled = [values[0] for position in range(len(part.header)) if (values := part.sample(position))]
     fits = (names for names in (FOURSQUARE, SNAP) if len(filled) == len(names) and filled[0].isdigit())
     return next(fits, None)
 
 
-def _on_local_clock(rows: Rows) -> Rows:
+def _on_local_clock(rows: RowBlock) -> RowBlock:
     """UTC times moved by each row's own offset."""
     offsets = rows.frame["utc_offset"]
     if rows.timezone != "UTC":
@@ -134,10 +134,10 @@ def _on_local_clock(rows: Rows) -> Rows:
             "Name the city's zone with timezone=."
         )
     frame = rows.frame.assign(time=rows.frame["time"] + pd.to_timedelta(offsets, unit="min"))
-    return Rows(frame, rows.columns, tuple(note for note in rows.notes if "UTC" not in note), None)
+    return RowBlock(frame, rows.columns, tuple(note for note in rows.notes if "UTC" not in note), None)
 
 
-def _check_roles(rows: Rows) -> None:
+def _check_roles(rows: RowBlock) -> None:
     frame = rows.frame
     is_gps = "place" not in frame and "lat" in frame and "lon" in frame
     if not is_gps and (missing := [role for role in ("user", "place") if role not in frame]):

@@ -22,11 +22,18 @@ class Visits:
             `category` and `session` where known; and the source's other columns.
         timezone: The zone of its clock, if known.
         report: What the reader did with each row.
+        reading: The reader's options, which `like=` applies to the next file.
+
+    Example:
+        >>> visits = kst.datasets.sample_visits(users=3, days=7, places=20)
+        >>> visits.of("user-001").frame["user"].nunique()
+        1
     """
 
     frame: pd.DataFrame
     timezone: str | None = None
     report: Report = field(default_factory=Report)
+    reading: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.frame)

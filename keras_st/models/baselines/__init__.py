@@ -1,1 +1,1 @@
-"""The networks that the papers compare themselves with."""
+"""The models that the papers are compared with, by task."""

@@ -14,46 +14,46 @@ from keras_st.backend import keras
 from keras_st.data.demand.layout import Layout
 from keras_st.data.demand.raster import with_raster
 from keras_st.data.ids import Ids
-from keras_st.layers.quiet_regions import QuietRegions
-from keras_st.tasks.demand.profile import DemandProfile
+from keras_st.inputs.demand.profile import DemandProfile
+from keras_st.layers.quiet_regions import QuietRegions, TakeRegions
 from keras_st.tasks.job import Job
-from keras_st.tasks.network import Network
+from keras_st.tasks.keras_estimator import KerasEstimator
+from keras_st.tasks.trainer import Trainer
 
-FEWEST_BUSY = 256
+MIN_BUSY = 256
 # Below this mean square, a region's counts are nearly all Poisson noise. A mean alone would miss bursts.
 QUIET_SQUARE = 0.1
-REGION_AXES = {"counts": 3, "held_out": 2}
 
 
-def train_on_busy(job: Job) -> Network:
+def train_on_busy(trainer: Trainer, job: Job) -> keras.Model:
     """Train on the busy regions alone, if they are at most half of the map, and forecast all of it."""
     profile, previous = job.profile, job.previous
     busy = _busy_regions(profile)
     if previous:
-        previous = replace(previous, estimator=Network(busy_network(previous.model)))
+        previous = replace(previous, estimator=KerasEstimator(busy_network(previous.model)))
     if not 0 < 2 * len(busy) <= len(profile.mean):
-        return replace(job, previous=previous).train()
+        return trainer.fit_stage(replace(job, previous=previous))
 
     if previous:
         previous.schema = replace(previous.schema, layout=_as_points(previous.schema.layout))
     part = replace(job.data, counts=job.data.counts[:, busy], layout=_packed(job.data.layout, busy))
-    trained = replace(job, data=part, previous=previous).train().model
+    trained = trainer.fit_stage(replace(job, data=part, previous=previous))
     # Only the outer model is compiled, or the saved file would hold two optimisers.
     inner = keras.Model(trained.input, trained.output, name=trained.name)
     inputs = profile.inputs()
-    own = {
-        name: keras.ops.take(tensor, busy.tolist(), REGION_AXES[name]) if name in REGION_AXES else tensor
-        for name, tensor in inputs.items()
-    }
+    own = inputs | {"counts": keras.ops.take(inputs["counts"], busy.tolist(), axis=3)}
+    if "held_out" in inputs:
+        own["held_out"] = TakeRegions(busy.tolist())(inputs["held_out"])
     spread = QuietRegions.of(profile.mean, busy, profile.window.history)
     model = keras.Model(inputs, spread(inner({name: own[name] for name in inner.input}), inputs["counts"]))
-    model.compile(trained.optimizer, trained.loss)
-    return Network(model)
+    return trainer.compiled(job, model, trained.loss)
 
 
 def busy_network(model: keras.Model) -> keras.Model:
     """The network inside `model` that was trained; `model` itself if that knows every region."""
-    return model.layers[-2] if isinstance(model.layers[-1], QuietRegions) else model
+    if not isinstance(model.layers[-1], QuietRegions):
+        return model
+    return next(layer for layer in model.layers if isinstance(layer, keras.Model))
 
 
 def learnt_ids(predictor: Any) -> pd.Series:
@@ -70,7 +70,7 @@ def _busy_regions(profile: DemandProfile) -> np.ndarray:
     if profile.previous:
         is_busy |= Ids(learnt_ids(profile.previous)).codes(profile.layout.regions["id"]) > 0
     else:
-        is_busy[np.argsort(-squares, kind="stable")[:FEWEST_BUSY]] = True
+        is_busy[np.argsort(-squares, kind="stable")[:MIN_BUSY]] = True
     return np.flatnonzero(is_busy)
 
 

@@ -13,7 +13,7 @@ from keras_st.tasks.conformal import at_level, error_quantiles
 # Errors are pooled within these ranges of forecast size and of steps ahead.
 SIZE_EDGES = np.array([0.1, 0.2, 0.5, 1, 3, 10, 30, 100, 300, 1_000, 10_000])
 AHEAD_EDGES = np.array([2, 3, 5, 9, 17])
-FEWEST_ERRORS = 100
+MIN_ERRORS = 100
 
 
 def calibrate(actual: np.ndarray, forecast: np.ndarray, ahead: np.ndarray) -> list[list[list[float]]]:
@@ -49,5 +49,5 @@ def _spread(forecast: np.ndarray) -> np.ndarray:
 def _nearest(groups: np.ndarray, group: int) -> np.ndarray:
     """Marks the members of `group`, and of as many groups around it as make up enough errors."""
     distance = np.abs(groups - group)
-    enough = np.searchsorted(np.bincount(distance).cumsum(), min(FEWEST_ERRORS, len(groups)))
+    enough = np.searchsorted(np.bincount(distance).cumsum(), min(MIN_ERRORS, len(groups)))
     return distance <= enough

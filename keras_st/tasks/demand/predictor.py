@@ -11,12 +11,12 @@ from keras_st.data.clock import Duration, Moment, duration, from_minutes
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.layout import Layout
 from keras_st.errors import InputError, check_count, warn
+from keras_st.inputs.batches import Arrays, batched, pad_batch
+from keras_st.inputs.demand.schema import DemandSchema
 from keras_st.tasks.demand import intervals
-from keras_st.tasks.demand.schema import DemandSchema
 from keras_st.tasks.evaluation import Evaluation, error_metrics
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE, Predictor
 from keras_st.tasks.task import check_data
-from keras_st.training.batches import Arrays, filled, in_groups
 
 if TYPE_CHECKING:
     from keras_st.tasks.job import Job
@@ -32,7 +32,6 @@ class DemandPredictor(Predictor):
     """A fitted demand model."""
 
     schema_type = DemandSchema
-    signatures = "tasks.demand.signatures:endpoints"
     schema: DemandSchema
 
     @property
@@ -60,7 +59,7 @@ class DemandPredictor(Predictor):
         reach = self.schema.lags.max(initial=1)
         demand = self.schema.align(data.since(data.end - reach * data.step))
         demand = self._with_forecast(demand, weather, horizon)
-        forecast = self._roll(demand, np.array([len(demand)]), horizon, hold_weather=False)[0]
+        forecast = self._rollout(demand, np.array([len(demand)]), horizon, hold_weather=False)[0]
         ahead = np.arange(1, horizon + 1)
         return self._frame(demand, len(demand) + ahead - 1, ahead, forecast, "forecast", level)
 
@@ -98,33 +97,33 @@ class DemandPredictor(Predictor):
             frame["origin"] = frame["time"] - (frame["step"] - 1) * demand.step
         return Evaluation(frame, partial(error_metrics, min_actual=min_actual), self)
 
-    def answer(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
+    def run_local(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
         return {"forecast": self._forecast({name: array[:, None] for name, array in request.items()})[:, 0]}
 
     def calibrate(self, job: "Job") -> Any:
         """Errors up to a day ahead, on about as many targets as part of an epoch has."""
         demand, horizon = job.profile.data, min(self.layout.steps_per_day, 48)
-        held_out = np.flatnonzero(job.held_out)
-        maps = max(job.settings.recipe.epoch_targets // (4 * len(demand.regions)), horizon)
+        held_out = np.flatnonzero(job.validation_mask)
+        maps = max(job.config.recipe.epoch_targets // (4 * len(demand.regions)), horizon)
         spread = np.unique(np.linspace(0, len(held_out) - 1, min(maps // horizon, 32)).astype(int))
         tests = [(held_out[-maps:], 1), (held_out[spread], horizon)]
-        parts = [self._backtest(demand, origins, reach, job.held_out) for origins, reach in tests]
+        parts = [self._backtest(demand, origins, reach, job.validation_mask) for origins, reach in tests]
         steps, ahead, forecast = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         return intervals.calibrate(
             demand.counts[steps].ravel(), forecast.ravel(), ahead.repeat(forecast[0].size)
         )
 
     def _forecast(self, request: Arrays) -> np.ndarray:
-        return np.maximum(self.estimator(self.schema.complete(request)), 0, dtype=np.float32)
+        return np.maximum(self.estimator(self.schema.add_training_inputs(request)), 0, dtype=np.float32)
 
-    def _roll(
+    def _rollout(
         self, demand: Demand, origins: np.ndarray, horizon: int, hold_weather: bool = True
     ) -> np.ndarray:
         """`[origin, step, region, channel]`: each step's forecast is fed back as history for the next."""
         forecasts = np.empty((len(origins), horizon, *demand.counts.shape[1:]), np.float32)
         lags = self.schema.lags
         for ahead in range(horizon):
-            request = self.schema.cut(demand, origins + ahead)
+            request = self.schema.make_inputs(demand, origins + ahead)
             fed_back = lags <= ahead
             earlier = ahead - lags[fed_back]
             request["counts"][:, fed_back] = forecasts[:, earlier]
@@ -135,7 +134,7 @@ class DemandPredictor(Predictor):
                 request["weather"] = self.schema.weather_before(
                     demand.weather, self.schema.minutes(demand, origins)
                 )
-            forecasts[:, ahead] = self.ask(request)["forecast"]
+            forecasts[:, ahead] = self.call_signature(request)["forecast"]
         return forecasts
 
     def _backtest(
@@ -149,12 +148,14 @@ class DemandPredictor(Predictor):
             runs = origins[::run, None] + np.arange(run)
             size = min(maps // run, len(runs))
             parts = [
-                self._forecast(self.schema.cut(demand, filled(part, size)[0]))
-                for part in in_groups(runs, size)
+                self._forecast(self.schema.make_inputs(demand, pad_batch(part, size)[0]))
+                for part in batched(runs, size)
             ]
         else:
             size = min(maps, len(origins))
-            parts = [self._roll(demand, filled(part, size)[0], horizon) for part in in_groups(origins, size)]
+            parts = [
+                self._rollout(demand, pad_batch(part, size)[0], horizon) for part in batched(origins, size)
+            ]
         forecast = np.concatenate(parts).reshape(-1, *demand.counts.shape[1:])[: len(origins) * horizon]
         ahead = np.tile(np.arange(1, horizon + 1), len(origins))
         steps = origins.repeat(horizon) + ahead - 1

@@ -7,9 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from keras_st.data.demand.demand import Demand
-from keras_st.serving import checks
-from keras_st.serving.endpoint import Endpoint
+from keras_st.tasks import request_checks as checks
 from keras_st.tasks.demand.predictor import DemandPredictor
+from keras_st.tasks.endpoint import Endpoint
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE
 
 
@@ -17,7 +17,7 @@ def endpoints(predictor: DemandPredictor) -> dict[str, Endpoint]:
     schema, model = predictor.schema, predictor.model
     example = _example(predictor)
     # A request is one target, so each input that only training varies has one fixed value.
-    fixed = schema.complete({name: array[:, None] for name, array in example.items()})
+    fixed = schema.add_training_inputs({name: array[:, None] for name, array in example.items()})
 
     def forecast(request: dict[str, Any]) -> dict[str, Any]:
         request = _checked(request)
@@ -33,7 +33,7 @@ def endpoints(predictor: DemandPredictor) -> dict[str, Endpoint]:
 
 
 def _checked(request: dict[str, Any]) -> dict[str, Any]:
-    """The request as `DemandSchema.cut` would make it, with counts of zero where nothing was observed."""
+    """The request as `DemandSchema.make_inputs` would make it: zeros where nothing was observed."""
     observed = checks.within("observed", request["observed"], 0, 1)
     counts = tf.where(observed[:, :, None, None] > 0, checks.within("counts", request["counts"]), 0.0)
     minute = checks.minutes("minute", request["minute"])
@@ -48,7 +48,7 @@ def _example(predictor: DemandPredictor) -> dict[str, np.ndarray]:
         (memory["totals"].sum(0) / memory["steps"].sum()).round(), (steps, *memory["totals"].shape[1:])
     )
     start = predictor.card.period[1] - steps * schema.layout.step
-    request = replace(schema, weather={}).cut(
+    request = replace(schema, weather={}).make_inputs(
         Demand(counts, np.ones(steps, bool), start, schema.layout), np.array([steps])
     )
     return request | (

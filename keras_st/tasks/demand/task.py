@@ -1,20 +1,17 @@
 """The demand task."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import Moment
 from keras_st.data.demand.demand import Demand
-from keras_st.tasks.demand.batches import DemandBatches
+from keras_st.inputs.demand.batches import DemandBatches
+from keras_st.inputs.demand.profile import DemandProfile
+from keras_st.inputs.demand.schema import Window
 from keras_st.tasks.demand.predictor import DemandPredictor
-from keras_st.tasks.demand.profile import DemandProfile
-from keras_st.tasks.demand.schema import Window
 from keras_st.tasks.task import Task
-
-if TYPE_CHECKING:
-    from keras_st.tasks.job import Job
 
 # Every seventh block of two hours: the blocks fall at other times each day.
 BLOCK_MINUTES = 120
@@ -26,8 +23,9 @@ class DemandTask(Task):
     options_type = Window
     profile_type = DemandProfile
     predictor_type = DemandPredictor
-    headline = "rmse"
-    naive = "ha"
+    trainer = "tasks.demand.trainer:DemandTrainer"
+    primary_metric = "rmse"
+    baseline = "ha"
 
     def sample(self) -> Demand:
         from keras_st.data.demand.sample import sample_demand
@@ -36,6 +34,11 @@ class DemandTask(Task):
 
     def batches_type(self, options: Window) -> type[DemandBatches]:
         return DemandBatches
+
+    def endpoints(self, predictor: Any) -> dict[str, Any]:
+        from keras_st.tasks.demand.signatures import endpoints
+
+        return endpoints(predictor)
 
     def loss(self, profile: DemandProfile) -> Any:
         from keras_st.layers.demand_losses import CountLoss
@@ -46,15 +49,6 @@ class DemandTask(Task):
         from keras_st.backend import keras
 
         return [keras.metrics.RootMeanSquaredError("rmse")]
-
-    def train(self, job: "Job") -> Any:
-        from keras_st.tasks.demand.busy import train_on_busy
-        from keras_st.tasks.demand.transfer.tuning import pretrain_then_tune
-
-        window = job.settings.task_options
-        if job.source is not None:
-            return pretrain_then_tune(job)
-        return train_on_busy(job) if window.skip_quiet and not window.regions_per_example else job.train()
 
     def split(self, data: Demand, validation: float | Moment | None) -> np.ndarray:
         """The last known steps or, by default with under a week of data, blocks spread through it."""

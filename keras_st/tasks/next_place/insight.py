@@ -9,15 +9,14 @@ from keras_st.backend import keras
 from keras_st.data.visits.sessions import session_opens
 from keras_st.data.visits.visits import Visits
 from keras_st.errors import InputError
+from keras_st.inputs.batches import batched
+from keras_st.inputs.next_place.batches import PACKED_VISITS
+from keras_st.inputs.next_place.windows import Windows
 from keras_st.layers.visit_steps import NEVER
-from keras_st.tasks.network import Network
-from keras_st.tasks.next_place.batches import PACKED_VISITS
+from keras_st.tasks.keras_estimator import KerasEstimator
 from keras_st.tasks.next_place.predictor import NextPlacePredictor
-from keras_st.tasks.next_place.pretraining import encoder_of
 from keras_st.tasks.next_place.ranking import probabilities
-from keras_st.tasks.next_place.windows import Windows
 from keras_st.tasks.task import check_data
-from keras_st.training.batches import in_groups
 
 EMBED_BATCH = 128
 
@@ -29,7 +28,7 @@ def attention(predictor: NextPlacePredictor, visits: Visits) -> pd.DataFrame:
     if any(layer.name == "visited" for layer in model.layers):
         # Keras lists a layer's outputs in the order of their names.
         outputs["visit"] = model.get_layer("visited").output[-1]
-    network, weights = Network(keras.Model(model.input, outputs)), np.full(len(visits), np.nan)
+    network, weights = KerasEstimator(keras.Model(model.input, outputs)), np.full(len(visits), np.nan)
     for _, rows, request in predictor.requests(visits):
         found = network(predictor.inputs(request))
         scores = found["scores"][:, 0]
@@ -50,7 +49,7 @@ def embed(predictor: NextPlacePredictor, visits: Visits, causal: bool) -> pd.Dat
     starts = np.flatnonzero((rows - np.maximum.accumulate(rows * opens)) % PACKED_VISITS == 0)
     pieces = Windows(starts, starts, np.append(starts[1:], len(rows)) - 1)
     vectors = np.empty((len(rows), encoder.width), np.float32)
-    for chosen in in_groups(np.argsort(pieces.lengths), EMBED_BATCH):
+    for chosen in batched(np.argsort(pieces.lengths), EMBED_BATCH):
         batch = pieces[chosen]
         cut = batch.rows(max(batch.lengths.max(), 2))
         real = np.arange(cut.shape[1]) < batch.lengths[:, None]
@@ -63,6 +62,11 @@ def embeddings(predictor: NextPlacePredictor) -> pd.DataFrame:
     encoder = encoder_of(predictor.model)
     table = encoder.table if encoder else _layer(predictor, "place_table", "'ctle'").embeddings
     return pd.DataFrame(table.numpy()[1:], predictor.schema.places.values.rename("place"))
+
+
+def encoder_of(model: keras.Model) -> Any:
+    """The model's layer that gives each visit a contextual vector, or None."""
+    return next((layer for layer in model.layers if getattr(layer, "is_contextual", False)), None)
 
 
 def _layer(predictor: NextPlacePredictor, name: str, instead: str) -> Any:

@@ -6,17 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from keras_st import zoo
 from keras_st.data.clock import Moment, to_minutes
 from keras_st.data.visits.visits import Visits
 from keras_st.errors import InputError, check_choice, check_count, warn
+from keras_st.inputs.batches import Arrays
+from keras_st.inputs.next_place.schema import VisitSchema, tags
+from keras_st.inputs.next_place.windows import BATCH_CELLS, Windows
 from keras_st.tasks.evaluation import Evaluation
 from keras_st.tasks.next_place import ranking
-from keras_st.tasks.next_place.schema import VisitSchema, tags
-from keras_st.tasks.next_place.windows import BATCH_CELLS, Windows
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE, Predictor
 from keras_st.tasks.task import check_data
-from keras_st.training.batches import Arrays
 
 SERVED_PLACES = 100
 
@@ -25,7 +24,6 @@ class NextPlacePredictor(Predictor):
     """A fitted next-place model. It ranks the places that it was fitted on, for any user, known or new."""
 
     schema_type = VisitSchema
-    signatures = "tasks.next_place.signatures:endpoints"
     schema: VisitSchema
 
     def predict(self, data: Visits, top_k: int = 10) -> pd.DataFrame:
@@ -40,7 +38,7 @@ class NextPlacePredictor(Predictor):
         count = min(top_k, len(places))
         numbers, chances = np.empty((len(users), count), int), np.empty((len(users), count))
         for chosen, _, request in self.requests(data):
-            reply = self.ask(request) if count <= SERVED_PLACES else self._reply(request, count)
+            reply = self.call_signature(request) if count <= SERVED_PLACES else self._reply(request, count)
             numbers[chosen] = places.codes(reply["places"][:, :count])
             chances[chosen] = reply["probabilities"][:, :count]
         return pd.DataFrame(
@@ -90,20 +88,26 @@ class NextPlacePredictor(Predictor):
 
         A place, or a slot of the week, stands as its latest visit. Each user's weights sum to one.
         """
-        return zoo.resolve("tasks.next_place.insight:attention")(self, data)
+        from keras_st.tasks.next_place.insight import attention
+
+        return attention(self, data)
 
     def embed(self, data: Visits, *, causal: bool = True) -> pd.DataFrame:
         """CTLE's vector for each visit in its session, indexed by user, time and place.
 
         With `causal=False` a vector also reads the later visits, so it must not be used to predict them.
         """
-        return zoo.resolve("tasks.next_place.insight:embed")(self, data, causal)
+        from keras_st.tasks.next_place.insight import embed
+
+        return embed(self, data, causal)
 
     def embeddings(self) -> pd.DataFrame:
         """The static vector of each place, indexed by its id."""
-        return zoo.resolve("tasks.next_place.insight:embeddings")(self)
+        from keras_st.tasks.next_place.insight import embeddings
 
-    def answer(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
+        return embeddings(self)
+
+    def run_local(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
         return self._reply(request, min(SERVED_PLACES, len(self.schema.places)))
 
     def requests(self, data: Visits) -> Iterator[tuple[np.ndarray, np.ndarray, Arrays]]:
@@ -132,7 +136,7 @@ class NextPlacePredictor(Predictor):
             "minutes": request["minutes"],
             "at": request["length"][:, None] - 1,
         }
-        return schema.complete(inputs)
+        return schema.add_training_inputs(inputs)
 
     def _reply(self, request: Arrays, count: int) -> Arrays:
         scores = self.estimator(self.inputs(request))[:, 0]
@@ -160,7 +164,7 @@ class NextPlacePredictor(Predictor):
             yield (
                 found[wanted],
                 sequences.place[found[wanted]],
-                self.estimator(schema.complete(inputs))[wanted],
+                self.estimator(schema.add_training_inputs(inputs))[wanted],
             )
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_st.data.clock import to_minutes
-from keras_st.serving import checks
-from keras_st.serving.endpoint import Endpoint
+from keras_st.inputs.next_place.schema import MAX_HISTORY
+from keras_st.tasks import request_checks as checks
+from keras_st.tasks.endpoint import Endpoint
 from keras_st.tasks.next_place.predictor import SERVED_PLACES, NextPlacePredictor
-from keras_st.tasks.next_place.schema import MAX_HISTORY
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE
 
 

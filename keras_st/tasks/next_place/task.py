@@ -4,10 +4,10 @@ from typing import Any
 
 from keras_st.data.visits.sample import sample_visits
 from keras_st.data.visits.visits import Visits
-from keras_st.tasks.next_place.batches import MaskedBatches, NextBatches, VisitBatches
+from keras_st.inputs.next_place.batches import MaskedBatches, NextVisitBatches, VisitBatches
+from keras_st.inputs.next_place.profile import VisitProfile
+from keras_st.inputs.next_place.schema import History
 from keras_st.tasks.next_place.predictor import NextPlacePredictor
-from keras_st.tasks.next_place.profile import VisitProfile
-from keras_st.tasks.next_place.schema import History
 from keras_st.tasks.task import Task
 
 
@@ -16,15 +16,20 @@ class NextPlaceTask(Task):
     options_type = History
     profile_type = VisitProfile
     predictor_type = NextPlacePredictor
-    headline = "mrr"
-    naive = "frequent"
+    primary_metric = "mrr"
+    baseline = "frequent"
     higher_is_better = True
 
     def sample(self) -> Visits:
         return sample_visits(users=20, days=14)
 
     def batches_type(self, options: History) -> type[VisitBatches]:
-        return MaskedBatches if options.masked else NextBatches
+        return MaskedBatches if options.masked else NextVisitBatches
+
+    def endpoints(self, predictor: Any) -> dict[str, Any]:
+        from keras_st.tasks.next_place.signatures import endpoints
+
+        return endpoints(predictor)
 
     def loss(self, profile: VisitProfile) -> Any:
         from keras_st.layers.place_softmax import ChoiceLoss

@@ -11,18 +11,18 @@ from keras_st.data.routes.ragged import spans, spread
 from keras_st.data.routes.routes import Paths, Routes, link_keys
 from keras_st.data.routes.usual import on_route
 from keras_st.errors import InputError, check_choice, warn
+from keras_st.inputs.batches import Arrays
+from keras_st.inputs.travel_time.batches import by_length, with_nothing_left_out
+from keras_st.inputs.travel_time.feed import Feed, recoded
+from keras_st.inputs.travel_time.graph import nearby
+from keras_st.inputs.travel_time.memory import usual_of
+from keras_st.inputs.travel_time.schema import RouteSchema
 from keras_st.tasks.conformal import at_level, error_quantiles
 from keras_st.tasks.evaluation import Evaluation, error_metrics
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE, Predictor
 from keras_st.tasks.task import check_data
-from keras_st.tasks.travel_time.batches import by_length, with_nothing_left_out
 from keras_st.tasks.travel_time.fastest import routed
-from keras_st.tasks.travel_time.feed import Feed, recoded
-from keras_st.tasks.travel_time.graph import nearby
-from keras_st.tasks.travel_time.memory import usual_of
 from keras_st.tasks.travel_time.requests import read_requests
-from keras_st.tasks.travel_time.schema import RouteSchema
-from keras_st.training.batches import Arrays
 
 if TYPE_CHECKING:
     from keras_st.tasks.job import Job
@@ -37,7 +37,6 @@ class TravelTimePredictor(Predictor):
     """Times routes from the traffic that was known at their departure."""
 
     schema_type = RouteSchema
-    signatures = "tasks.travel_time.signatures:endpoints"
     schema: RouteSchema
 
     def predict(
@@ -78,7 +77,7 @@ class TravelTimePredictor(Predictor):
         feed, timed = Feed(self.schema, data, paths, drivers, wanted), _Timed(paths)
         for rows, links, near in groups:
             inputs = feed.inputs(rows, links, near)
-            timed.add(rows, inputs, self.ask(self.schema.request(inputs, asked.drivers[rows])))
+            timed.add(rows, inputs, self.call_signature(self.schema.request(inputs, asked.drivers[rows])))
         if per_link:
             return self._by_link(timed, asked.labels, data)
         columns = {"request": asked.labels, "departure": paths.departure, "seconds": timed.seconds}
@@ -103,14 +102,14 @@ class TravelTimePredictor(Predictor):
         return Evaluation(frame.assign(**self._interval(frame["predicted"], level)), error_metrics, self)
 
     def calibrate(self, job: "Job") -> Any:
-        rows = np.flatnonzero(job.held_out & job.data.trips["whole"])
+        rows = np.flatnonzero(job.validation_mask & job.data.trips["whole"])
         if not len(rows):
             return None
         frame = self._backtest(job.data, rows[:: 1 + len(rows) // CALIBRATION_TRIPS])
         errors = np.abs(np.log(frame["actual"] / frame["predicted"]))
         return error_quantiles((errors / frame["predicted"] ** SPREAD_POWER).to_numpy())
 
-    def answer(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
+    def run_local(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
         schema = self.schema
         if signature == "usual":
             links = np.tile(np.arange(1, len(schema.links) + 1), (len(request["minute"]), 1))
@@ -134,11 +133,11 @@ class TravelTimePredictor(Predictor):
         return {"seconds": seconds.sum(1), "link_seconds": seconds, "live_share": live_share}
 
     def _neighbours(self, links: np.ndarray) -> np.ndarray:
-        reply = self.ask(self.schema.named("links", "length", links), "neighbours")
+        reply = self.call_signature(self.schema.named("links", "length", links), "neighbours")
         return self.schema.coded(reply, "traffic_links", "traffic_length")[:, ::-1]
 
     def _usual_seconds(self, routes: Routes, minute: int) -> np.ndarray:
-        seconds = self.ask({"minute": np.array([minute], np.int32)}, "usual")["link_seconds"][0]
+        seconds = self.call_signature({"minute": np.array([minute], np.int32)}, "usual")["link_seconds"][0]
         return np.r_[np.inf, seconds][self.schema.links.codes(routes.roads.ids.names)]
 
     def _backtest(self, routes: Routes, rows: np.ndarray) -> pd.DataFrame:

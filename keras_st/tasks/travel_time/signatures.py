@@ -9,17 +9,17 @@ from keras_st.data.clock import hour_slot, to_minutes
 from keras_st.data.routes.roads import MAX_ROUTE_LINKS
 from keras_st.data.routes.routes import STATISTICS
 from keras_st.data.routes.usual import ALL_DAY, shrunk
-from keras_st.serving import checks
-from keras_st.serving.endpoint import Endpoint
+from keras_st.inputs.batches import Arrays
+from keras_st.inputs.travel_time.graph import nearby, unpacked
+from keras_st.inputs.travel_time.memory import usual_of
+from keras_st.inputs.travel_time.schema import SLOTS
+from keras_st.tasks import request_checks as checks
+from keras_st.tasks.endpoint import Endpoint
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE
-from keras_st.tasks.travel_time.graph import nearby, unpacked
-from keras_st.tasks.travel_time.memory import usual_of
 from keras_st.tasks.travel_time.predictor import TravelTimePredictor
-from keras_st.tasks.travel_time.schema import SLOTS
-from keras_st.training.batches import Arrays
 
 Request = dict[str, Any]
-MOST_VALUE = 1e6
+MAX_VALUE = 1e6
 
 
 def endpoints(predictor: TravelTimePredictor) -> dict[str, Endpoint]:
@@ -121,7 +121,7 @@ class _Signatures:
         )
         given = self.tables.links.require("traffic_links", ids, mask)
         traffic = checks.within(
-            "traffic", tf.where(mask[..., None, None], request["traffic"], 0.0), 0, MOST_VALUE
+            "traffic", tf.where(mask[..., None, None], request["traffic"], 0.0), 0, MAX_VALUE
         )
         stopped = tf.reduce_any((traffic[..., -1] > 0) & (tf.reduce_min(traffic[..., :-1], -1) <= 0), -1)
         traffic = checks.refuse(traffic, stopped, "traffic for link {} has records but a speed of 0.", ids)

@@ -3,11 +3,11 @@
 from typing import Any
 
 from keras_st.data.routes.routes import Routes
+from keras_st.inputs.travel_time.batches import RouteBatches
+from keras_st.inputs.travel_time.profile import RouteProfile
+from keras_st.inputs.travel_time.schema import RouteOptions
 from keras_st.tasks.task import Task
-from keras_st.tasks.travel_time.batches import TripBatches
 from keras_st.tasks.travel_time.predictor import TravelTimePredictor
-from keras_st.tasks.travel_time.profile import RouteProfile
-from keras_st.tasks.travel_time.schema import RouteOptions
 
 
 class TravelTimeTask(Task):
@@ -15,16 +15,21 @@ class TravelTimeTask(Task):
     options_type = RouteOptions
     profile_type = RouteProfile
     predictor_type = TravelTimePredictor
-    headline = "mae"
-    naive = "avg"
+    primary_metric = "mae"
+    baseline = "avg"
 
     def sample(self) -> Routes:
         from keras_st.data.routes.sample import sample_routes
 
         return sample_routes(days=4, trips_per_day=200, size=5)
 
-    def batches_type(self, options: RouteOptions) -> type[TripBatches]:
-        return TripBatches
+    def batches_type(self, options: RouteOptions) -> type[RouteBatches]:
+        return RouteBatches
+
+    def endpoints(self, predictor: Any) -> dict[str, Any]:
+        from keras_st.tasks.travel_time.signatures import endpoints
+
+        return endpoints(predictor)
 
     def loss(self, profile: RouteProfile) -> Any:
         from keras_st.layers.route_losses import RouteLoss

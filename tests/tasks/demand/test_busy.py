@@ -25,7 +25,7 @@ def town(days):
 @pytest.fixture(scope="module", autouse=True)
 def small_maps_count_as_large():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(busy, "FEWEST_BUSY", 2)
+        patch.setattr(busy, "MIN_BUSY", 2)
         yield
 
 

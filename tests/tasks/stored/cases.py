@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import keras_st as kst
-from keras_st.tasks.predictor import FORMAT_VERSION
+from keras_st.tasks.formats import FORMAT_VERSION
 
 START = pd.Timestamp("2024-03-04")
 TINY_DMVST = {"filters": 2, "lstm_units": 2, "head_units": [4]}

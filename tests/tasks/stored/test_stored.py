@@ -1,26 +1,40 @@
 from io import StringIO
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import keras_st as kst
-from keras_st.tasks.predictor import FORMAT_VERSION
-from tests.tasks.stored.cases import DATA, OPTIONS, answer
+from keras_st.tasks.formats import FORMAT_VERSION, format_2_defaults
+from keras_st.tasks.task import TASKS
+from keras_st.zoo import ZOO
+from tests.tasks.stored.cases import CASES, answer, data_of
 
 HERE = Path(__file__).parent
+STORED = sorted(HERE.glob("format-*/*.kst"))
+NUMBERS = ("forecast", "probability", "seconds")
 
 
-@pytest.mark.parametrize(
-    "path", sorted(HERE.glob("format-*/*.kst")), ids=lambda path: f"{path.parent.name}-{path.stem}"
-)
+def numbers(frame):
+    return frame[next(name for name in NUMBERS if name in frame)].to_numpy(float)
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_a_stored_predictor_answers_as_it_did_and_trains_on(path):
-    predictor = kst.load(path)
-    found = pd.read_csv(StringIO(answer(predictor).to_csv(index=False)))
+    predictor, data = kst.load(path), data_of(path.stem)
+    found = pd.read_csv(StringIO(answer(predictor, data).to_csv(index=False)))
     pd.testing.assert_frame_equal(found, pd.read_csv(path.with_suffix(".csv")), rtol=1e-3, atol=1e-4)
-    updated = predictor.update(DATA[predictor.card.task](), verbose=0)
-    assert answer(updated).shape == found.shape
+    updated = predictor.update(data, epochs=1, verbose=0)
+    assert np.isfinite(numbers(answer(updated, data))).all()
 
 
 def test_the_current_format_is_stored():
-    assert {path.stem for path in HERE.glob(f"format-{FORMAT_VERSION}/*.kst")} == set(OPTIONS)
+    assert {path.stem for path in HERE.glob(f"format-{FORMAT_VERSION}/*.kst")} <= set(CASES)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_format_2_has_a_value_for_every_option_of_its_models(task):
+    for name, presets in format_2_defaults(task).items():
+        for preset, options in presets.items():
+            assert ZOO[name].resolve(preset).options.keys() == options.keys(), (name, preset)

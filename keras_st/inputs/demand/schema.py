@@ -1,0 +1,190 @@
+"""From a `Demand` to model inputs. Fit, evaluate, predict and the client all cut them here."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from keras_st.data.clock import from_minutes, to_minutes
+from keras_st.data.demand.demand import Demand
+from keras_st.data.demand.layout import Layout
+from keras_st.data.ids import Ids
+from keras_st.errors import InputError, check_count, check_number, some, warn
+from keras_st.inputs.batches import Arrays
+
+MAX_HISTORY = 1_000
+
+
+@dataclass(frozen=True)
+class Window:
+    """The options that shape a demand model's inputs. Each can be given to `fit`.
+
+    Attributes:
+        history: The latest steps that the model reads.
+        lead: Further steps before those, for features that look back from each of them.
+        days: How many earlier days it reads at the target's time of day.
+        weeks: Likewise for earlier weeks.
+        spread: Steps that it reads on either side of those.
+        typical: Whether it reads typical demand, so that batches must carry `held_out`.
+        run: Consecutive targets in a training example; they share their frames.
+        regions_per_example: Train each example on this many regions, not the whole map.
+        min_label: Targets below this are left out of training. Scoring never leaves any out.
+        hide: The share of steps hidden from the inputs in training, to teach the model gaps.
+        skip_quiet: On a large map that is mostly empty, train a network on the busy regions alone.
+    """
+
+    history: int = 8
+    lead: int = 0
+    days: int = 0
+    weeks: int = 0
+    spread: int = 0
+    typical: bool = False
+    run: int = 4
+    regions_per_example: int | None = None
+    min_label: float = 0
+    hide: float = 0.0
+    skip_quiet: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("history", "lead", "days", "weeks", "spread"):
+            check_count(name, getattr(self, name), least=0, most=MAX_HISTORY)
+        check_count("run", self.run)
+        check_number("min_label", self.min_label)
+        check_number("hide", self.hide, most=1)
+        if self.regions_per_example is not None:
+            check_count("regions_per_example", self.regions_per_example)
+
+
+@dataclass(frozen=True, eq=False)
+class DemandSchema:
+    """The regions, lags and weather readings that a model was fitted with.
+
+    The inputs that it cuts, for examples of `run` consecutive targets:
+
+    - `counts[batch, run, lag, region, channel]`, oldest lag first, zero where not observed
+    - `observed[batch, run, lag]`: 1 if counted, 0 if unknown, and in between for a fed-back forecast
+    - `minute[batch, run]`, when the target step begins
+    - `weather[batch, run, reading]`, if fitted with weather; `weather` holds the means that fill gaps
+    - `held_out[batch, history + run + 2, region, channel, 2]`, with `typical`; zero outside training
+    - `regions[batch, region]`, with `regions_per_example`: the regions to forecast
+    """
+
+    layout: Layout
+    window: Window
+    weather: dict[str, float]
+
+    @cached_property
+    def lags(self) -> np.ndarray:
+        """How many steps before the target each frame is, oldest first."""
+        recent = range(1, self.window.history + self.window.lead + 1)
+        return np.array(sorted({*recent, *self.seasonal_lags}, reverse=True), int)
+
+    @cached_property
+    def seasonal_lags(self) -> list[int]:
+        window, day = self.window, self.layout.steps_per_day
+        days = {*range(1, window.days + 1), *range(7, 7 * window.weeks + 1, 7)}
+        shifts = range(-window.spread, window.spread + 1)
+        return sorted({ago * day + shift for ago in days for shift in shifts if ago * day + shift > 0})
+
+    def make_inputs(self, demand: Demand, steps: np.ndarray) -> Arrays:
+        """The request for the targets at `steps`, an array of any shape; they may lie past the data's end."""
+        frames = steps[..., None] - self.lags
+        inside = frames.clip(0, len(demand) - 1)
+        observed = demand.observed[inside] & (frames == inside)
+        counts = demand.counts[inside]
+        counts[~observed] = 0
+        minute = self.minutes(demand, steps)
+        request = {"counts": counts, "observed": observed.astype(np.float32), "minute": minute}
+        if self.weather:
+            request["weather"] = self.weather_before(demand.weather, minute)
+        return request
+
+    def add_training_inputs(self, request: Arrays) -> Arrays:
+        """A request of `[batch, run]` targets, with the inputs that only training varies."""
+        batch, run, _, regions, channels = request["counts"].shape
+        inputs = dict(request)
+        if self.window.typical:
+            inputs["held_out"] = np.zeros(
+                (batch, self.window.history + run + 2, regions, channels, 2), np.float32
+            )
+        if self.window.regions_per_example:
+            inputs["regions"] = np.tile(np.arange(regions, dtype=np.int32), (batch, 1))
+        return inputs
+
+    def minutes(self, demand: Demand, steps: np.ndarray) -> np.ndarray:
+        return (to_minutes(demand.start.to_datetime64()) + steps * self.layout.step_minutes).astype(np.int32)
+
+    def weather_before(self, weather: Any, minutes: np.ndarray) -> np.ndarray:
+        """The last reading strictly before each minute, from a table that `filled_weather` made."""
+        readings = np.vstack([list(self.weather.values()), weather.to_numpy()]).astype(np.float32)
+        return readings[np.searchsorted(weather.index.to_numpy(), from_minutes(minutes))]
+
+    def filled_weather(self, weather: pd.DataFrame | None) -> pd.DataFrame | None:
+        """The fitted readings of `weather`, each held until the next."""
+        if not self.weather:
+            return None
+        if missing := [name for name in self.weather if weather is None or name not in weather]:
+            raise InputError(
+                f"The model was fitted with weather, and the readings {some(missing)} are missing. "
+                "Give the same columns as weather=."
+            )
+        return pd.DataFrame(weather)[list(self.weather)].ffill().fillna(self.weather)
+
+    def align(self, demand: Demand) -> Demand:
+        """`demand` on the fitted regions and channels. Stations and zones are matched by id."""
+        self.check_layout(demand)
+        fitted, given = self.layout, demand.layout
+        counts = demand.counts
+        if given.channels != fitted.channels:
+            counts = counts[..., [given.channels.index(name) for name in fitted.channels]]
+        if not fitted.grid and not fitted.regions["id"].equals(given.regions["id"]):
+            counts = _match_regions(counts, given.regions["id"], fitted.regions["id"])
+        return replace(demand, counts=counts, layout=fitted, weather=self.filled_weather(demand.weather))
+
+    def check_layout(self, demand: Demand) -> None:
+        fitted, given = self.layout, demand.layout
+        pairs: dict[str, Any] = {"step": (f"{given.step_minutes}min", f"{fitted.step_minutes}min")}
+        if fitted.grid or given.grid:
+            pairs["grid"] = tuple(layout.shape if layout.grid else "none" for layout in (given, fitted))
+        if fitted.bounds and given.bounds and not np.allclose(fitted.bounds, given.bounds, rtol=0, atol=1e-7):
+            pairs["bounds"] = given.bounds, fitted.bounds
+        if not set(fitted.channels) <= set(given.channels):
+            pairs["channels"] = given.channels, fitted.channels
+        if fitted.timezone and given.timezone:
+            pairs["timezone"] = given.timezone, fitted.timezone
+        for name, (found, wanted) in pairs.items():
+            if found != wanted:
+                raise InputError(
+                    f"The data has {name} {found}, but the model was fitted with {wanted}. "
+                    "Read the data with like=predictor."
+                )
+
+    def to_json(self) -> dict[str, Any]:
+        layout, window = self.layout.to_json(), vars(self.window)
+        return {"layout": layout, "window": window, "weather": self.weather, "lags": self.lags.tolist()}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(Layout.from_json(fields["layout"]), Window(**fields["window"]), fields["weather"])
+
+
+def reorder_regions(array: np.ndarray, given: Any, wanted: Any) -> np.ndarray:
+    """`array[..., region, channel]` for the `wanted` ids; zero for those that are not `given`."""
+    codes = Ids(given).codes(wanted)
+    return array[..., codes - 1, :] * (codes > 0)[:, None]
+
+
+def _match_regions(counts: np.ndarray, given: pd.Series, fitted: pd.Series) -> np.ndarray:
+    new, absent = (a[Ids(b).codes(a) == 0] for a, b in ((given, fitted), (fitted, given)))
+    if len(absent) == len(fitted):
+        raise InputError(
+            f"None of the data's regions ({some(given)}) is among the fitted ones ({some(fitted)}). "
+            "Read the data with like=predictor."
+        )
+    if len(new):
+        warn(f"Regions that are new since the fit get no forecast until update(): {some(new, 20)}.")
+    if len(absent):
+        warn(f"Fitted regions that the data lacks are read as having no trips: {some(absent, 20)}.")
+    return reorder_regions(counts, given, fitted)

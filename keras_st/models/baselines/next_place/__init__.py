@@ -1,0 +1,1 @@
+"""Next-place baselines."""

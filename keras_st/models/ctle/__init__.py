@@ -1,0 +1,1 @@
+"""CTLE (Lin et al., AAAI 2021)."""

@@ -1,0 +1,15 @@
+"""The options behind `fit("ctle", preset=...)`. Any other keeps the default in its signature."""
+
+# fmt: off
+DEFAULT = {
+    "masked": 0.2,
+    "epochs": 14, "epoch_targets": 200_000, "batch_size": 32, "learning_rate": 0.006,
+    "weight_decay": 0.05, "embedding_decay": 10.0, "refit": 0.2,
+}
+PAPER = {
+    "embedding_dim": 128, "depth": 4, "heads": 8, "feed_forward": 512, "encoding": "temporal", "reach": None,
+    "fine_tune": True,
+    "masked": 0.2, "pretrain": 1.0, "max_history": 64, "run": 32,
+    "epochs": 5, "epoch_targets": 200_000, "batch_size": 16, "learning_rate": 0.0001,
+    "anneal": False, "clip_norm": None,
+}

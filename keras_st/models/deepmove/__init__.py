@@ -1,0 +1,1 @@
+"""DeepMove (Feng et al., WWW 2018)."""

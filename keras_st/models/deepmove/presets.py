@@ -1,0 +1,13 @@
+"""The options behind `fit("deepmove", preset=...)`. Any other keeps the default in its signature."""
+
+# fmt: off
+DEFAULT = {
+    "epochs": 14, "epoch_targets": 200_000, "batch_size": 32, "learning_rate": 0.006,
+    "weight_decay": 0.05, "embedding_decay": 10.0, "refit": 0.2,
+}
+PAPER = {
+    "generator": "sequential", "score": "tanh", "units": 256, "embedding_dim": 256, "dropout": 0.3,
+    "max_history": 1024, "run": 512,
+    "epochs": 20, "epoch_targets": 200_000, "batch_size": 8, "patience": 2, "learning_rate": 0.001,
+    "weight_decay": 0.01,
+}

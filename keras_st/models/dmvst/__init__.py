@@ -1,0 +1,1 @@
+"""DMVST-Net (Yao et al., AAAI 2018)."""

@@ -1,0 +1,1 @@
+"""DuETA (Huang et al., CIKM 2022)."""

@@ -1,0 +1,1 @@
+"""ST-DAAN (Wang et al., IEEE TITS 2022)."""

@@ -1,0 +1,14 @@
+"""The options behind `fit("stdaan", preset=...)`. Any other keeps the default in its signature."""
+
+# fmt: off
+DEFAULT = {
+    "history": 4, "days": 7, "spread": 4, "hide": 0.005, "run": 1,
+    "epochs": 10, "epoch_targets": 250_000, "learning_rate": 0.01, "weight_decay": 0.2,
+}
+PAPER = {
+    "features": "minmax", "lstm_filters": (8, 16, 32), "conv_layers": 3, "conv_filters": 32, "tied": False,
+    "key_side": 16, "target_weight": 1.0, "resemble": False,
+    "history": 3, "run": 1,
+    "epochs": 50, "epoch_targets": 200_000, "batch_size": 8, "patience": 5, "learning_rate": 0.001,
+    "anneal": False, "clip_norm": None,
+}

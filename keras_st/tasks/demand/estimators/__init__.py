@@ -1,1 +1,0 @@
-"""Demand models that are not a single network."""

@@ -1,1 +1,0 @@
-"""Next-place models that are not networks."""

@@ -1,1 +1,0 @@
-"""Travel-time models that are not networks."""
