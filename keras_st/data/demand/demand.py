@@ -18,6 +18,8 @@ from keras_st.errors import InputError
 if TYPE_CHECKING:
     from keras_st.data.tables import Source
 
+MAX_COUNT = 1e12  # Sums of squared counts must fit in float32.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Demand:
@@ -55,6 +57,7 @@ class Demand:
         start: Moment,
         step: Duration = "30min",
         *,
+        regions: "Source | None" = None,
         channels: Sequence[str] | None = None,
         observed: ArrayLike | None = None,
         bounds: Bounds | None = None,
@@ -62,37 +65,41 @@ class Demand:
         weather: "Source | None" = None,
         holidays: str | None = None,
     ) -> Self:
-        """Wrap counts shaped `[time, row, col, channel]`, or `[time, row, col]` for one channel.
+        """Wrap counts shaped `[time, row, col, channel]`, or `[time, region, channel]` with `regions`.
 
-        Steps follow the wall clock. With `timezone`, those that its clock changes skip or double are
-        unobserved. `weather` and `holidays` are as in `read_demand`.
+        One channel needs no axis. `regions` has a row for each region, in order: its `id`, and `lat` and
+        `lon` if known. NaN is an unknown count. Steps follow the wall clock; with `timezone`, those that its
+        clock changes skip or double are unobserved. `weather` and `holidays` are as in `read_demand`.
         """
         first, length = local_time(start, check_timezone(timezone), "start"), step_length(step)
-        grid = np.array(values, np.float32)
-        if grid.ndim == 3:
-            grid = grid[..., None]
-        if grid.ndim != 4 or not grid.size:
-            raise InputError(f"values has shape {grid.shape}; give counts as [time, row, col, channel].")
-        steps, rows, cols, width = grid.shape
-        known = np.ones(steps, bool) if observed is None else np.array(observed, bool)
-        if known.shape != (steps,):
-            raise InputError(f"observed has shape {known.shape}; give one flag for each of {steps} steps.")
-        known &= ~clock_changes(first, length, steps, timezone)
-        grid[~known] = 0
-        if (bad := ~(np.isfinite(grid) & (grid >= 0))).any():
+        array = _count_array(values, ["time", "row", "col"] if regions is None else ["time", "region"])
+        steps, *shape, width = array.shape
+        seen = np.ones(steps, bool) if observed is None else np.array(observed, bool)
+        if seen.shape != (steps,):
+            raise InputError(f"observed has shape {seen.shape}; give one flag for each of {steps} steps.")
+        seen &= ~clock_changes(first, length, steps, timezone)
+        array[~seen] = 0
+        if (bad := (array < 0) | (array > MAX_COUNT)).any():
             at = np.argwhere(bad)[0].tolist()
             raise InputError(
-                f"values{at} is {grid[tuple(at)]}: counts cannot be NaN, infinite or negative. "
-                "Fill them in, or mark unknown steps with observed=."
+                f"values{at} is {array[tuple(at)]:g}: a count must be from 0 to {MAX_COUNT:g}. "
+                "Mark an unknown one with NaN."
             )
+        counts = array.astype(np.float32, copy=False).reshape(steps, -1, width)
+        blank = np.isnan(counts).max(2)
+        counts[blank] = 0
+        seen &= ~blank.all(1)
         usual = ["pickups", "dropoffs"][:width] if width <= 2 else [f"channel_{i}" for i in range(width)]
         names = tuple(usual if channels is None else channels)
         if len(set(names)) != width:
             raise InputError(f"channels={names} must give each of the {width} channels its own name.")
+        if bounds is not None and regions is not None:
+            raise InputError("bounds= places a grid. With regions=, give the table lat and lon instead.")
         bounds = None if bounds is None else check_bounds(bounds)
         code = None if holidays is None else check_holidays(holidays)
-        layout = Layout(grid_regions((rows, cols), bounds), length, names, True, bounds, timezone, code)
-        demand = cls(grid.reshape(steps, -1, width), known, first, layout)
+        table = grid_regions((shape[0], shape[1]), bounds) if regions is None else _regions(regions, shape[0])
+        layout = Layout(table, length, names, regions is None, bounds, timezone, code)
+        demand = cls(counts, seen, first, layout, unknown=blank if blank[seen].any() else None)
         return demand if weather is None else demand.with_weather(weather)
 
     def with_weather(self, source: "Source", **options: Any) -> Self:
@@ -197,3 +204,30 @@ class Demand:
             f"Demand: {counted} on {where}\n{len(self):,} steps of {self.layout.step_minutes} min "
             f"({(~self.observed).sum():,} unknown), {self.start:%Y-%m-%d %H:%M} to {self.end:%Y-%m-%d %H:%M}"
         )
+
+
+def _count_array(values: ArrayLike, axes: list[str]) -> np.ndarray:
+    """A copy of `values` as floats, with a last axis for the channel."""
+    try:
+        given = np.asarray(values)
+        array = given.astype(np.float32 if given.dtype == np.float32 else float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"values must be an array of numbers: {error}.") from None
+    if array.ndim - len(axes) not in (0, 1) or not array.size:
+        raise InputError(
+            f"values has shape {array.shape}; give counts as [time, row, col, channel], "
+            "or as [time, region, channel] with regions=."
+        )
+    return array if array.ndim > len(axes) else array[..., None]
+
+
+def _regions(source: "Source", count: int) -> pd.DataFrame:
+    from keras_st.data.demand.regions import read_regions
+
+    table = read_regions(source, {}, None)
+    if len(table) != count:
+        raise InputError(
+            f"regions= has {len(table):,} distinct ids, but values has {count:,} regions on its second axis. "
+            "Give one row for each, in order."
+        )
+    return table
