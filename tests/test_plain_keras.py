@@ -84,11 +84,11 @@ def test_a_model_predicts_without_its_training_inputs(name):
 
 def test_stdaan_with_a_source_trains_with_mmd_among_its_losses():
     options = {"source": SOURCE, "history": 2, "lstm_filters": [2], "conv_layers": 1, "epoch_targets": 4_000}
-    batches = kst.batches("stdaan", TRAIN, **options)
 
     def first_loss(gamma):
         keras.utils.set_random_seed(0)
         model = kst.build("stdaan", data=TRAIN, gamma=gamma, **options)
+        batches = kst.batches("stdaan", TRAIN, **options)
         return model.fit(batches, steps_per_epoch=1, shuffle=False, verbose=0).history["loss"][0]
 
     none, some, more = map(first_loss, (0, 100, 200))

@@ -96,7 +96,9 @@ def plain_server(files):
         request = {
             key: np.array(values) for key, values in flask.request.get_json(force=True)["inputs"].items()
         }
-        return {"outputs": {key: array.tolist() for key, array in predictors[name].answer(request).items()}}
+        return {
+            "outputs": {key: array.tolist() for key, array in predictors[name].run_local(request).items()}
+        }
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server("127.0.0.1", 0, app, threaded=True)

@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from importlib import import_module
 from typing import Any, Self
 
 from keras_st.errors import check_choice
@@ -40,6 +41,9 @@ class ModelSpec:
     def resolve(self, preset: str = "default", given: Options | None = None) -> "Config":
         """Check the options `given`, and fill in all the others."""
         check_choice(f"{self.name} preset", preset, self.presets)
+        if self.is_network:
+            # Before the builder's own `import keras`, so that TensorFlow starts quietly.
+            import_module("keras_st.backend")
         builder, given = imported(self.builder), dict(given or {})
         _, *own = inspect.signature(builder if self.is_network else builder.fit).parameters.values()
         groups = (Recipe, find_task(self.task).options_type)

@@ -180,7 +180,7 @@ def test_a_network_takes_a_step_in_mixed_precision(fitted):
     finally:
         keras.config.set_dtype_policy("float32")
     model.run_eagerly = True
-    assert np.isfinite(model.train_on_batch(*kst.batches(fitted.name, fitted.case.data, **options)[0]))
+    assert np.isfinite(model.train_on_batch(*kst.batches(fitted.name, fitted.case.data, **options)[0])).all()
     assert {layer.compute_dtype for layer in model._flatten_layers() if layer.weights} >= {"float16"}
 
 

@@ -33,7 +33,7 @@ def test_a_training_target_is_in_none_of_its_own_features():
         job = Job.split(
             zoo.find("dmvst").resolve(given={"hide": 0.0, "run": 1, "batch_size": 1}), demand, validation=0
         )
-        inputs, _, _ = job.batches(training=True).cut(np.array([step]), np.random.default_rng(0))
+        inputs, _, _ = job.batches(training=True).make_batch(np.array([step]), np.random.default_rng(0))
         layer = SeasonalFeatures.of(job.profile)
         layer.scale.values.assign(np.ones((4, 1)))
         return layer(inputs)

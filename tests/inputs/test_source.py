@@ -18,7 +18,7 @@ RNG = np.random.default_rng(0)
 
 
 def aligned(source, target=NEW):
-    return aligned_source(Job.split(zoo.find("convlstm").resolve(), target, source=source))
+    return aligned_source(Job.split(zoo.find("convlstm").resolve(), target, source=source).profile)
 
 
 def test_finer_steps_are_summed_on_the_targets_clock():

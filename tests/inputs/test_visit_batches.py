@@ -32,7 +32,7 @@ def test_sampled_choices_hold_the_targets_and_stand_for_all_places():
     small = job(batch_size=2, run=4, sampled_places=20)
     sequences = small.profile.sequences
     truth = set(zip(sequences.user[1:], sequences.minute[:-1], sequences.place[1:], strict=True))
-    for inputs, targets, weights in list(small.training())[:20]:
+    for inputs, targets, weights in list(small.batches(training=True))[:20]:
         choices = inputs["choices"][0]
         assert len(choices) == 20 and (np.diff(choices) > 0).all()
         assert np.exp(inputs["offsets"][0]).sum() == pytest.approx(len(small.profile.schema.places), rel=1e-5)
@@ -43,11 +43,11 @@ def test_sampled_choices_hold_the_targets_and_stand_for_all_places():
 
 def test_an_epoch_trains_on_each_target_once_and_on_nothing_held_out():
     started = job(batch_size=2)
-    counted = sum(np.count_nonzero(weights) for _, _, weights in started.training())
-    assert counted == (~VISITS.opens & ~started.held_out).sum()
+    counted = sum(np.count_nonzero(weights) for _, _, weights in started.batches(training=True))
+    assert counted == (~VISITS.opens & ~started.validation_mask).sum()
     masked = job("ctle")
-    latest = max(inputs["minutes"].max() for inputs, _, _ in masked.training())
-    assert latest < masked.profile.sequences.minute[masked.held_out].min()
+    latest = max(inputs["minutes"].max() for inputs, _, _ in masked.batches(training=True))
+    assert latest < masked.profile.sequences.minute[masked.validation_mask].min()
 
 
 def test_the_model_takes_its_session_rule_from_the_data():

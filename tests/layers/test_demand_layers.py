@@ -69,7 +69,7 @@ def test_losses_by_hand():
 def test_an_update_finds_each_regions_vector_by_id():
     old, new = RegionEmbedding(["a", "b"], 1), RegionEmbedding(["b", "new", "a"], 1)
     old.set_weights([np.array([[1.0], [3.0]])])
-    new.warm_start_from(old)
+    new.warm_start_from(old, same_city=True)
     assert new.get_weights()[0].ravel().tolist() == [3, 2, 1]
 
 

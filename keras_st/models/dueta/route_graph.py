@@ -2,17 +2,16 @@
 
 from typing import Any, Self
 
-import keras
 from keras import ops
 
 from keras_st.inputs.travel_time.profile import RouteProfile
-from keras_st.layers.base import Table, serializable
+from keras_st.layers.base import FullPrecision, Table, serializable
 
 FAR = 2**20
 
 
 @serializable
-class Neighbourhood(keras.layers.Layer):
+class Neighbourhood(FullPrecision):
     """Lays the congestion-sensitive graph over a batch of routes.
 
     Called on `links[B, L]` and the ascending `nodes[B, K]`, it gives:

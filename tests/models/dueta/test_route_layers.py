@@ -3,10 +3,12 @@ import pytest
 
 from keras_st import zoo
 from keras_st.backend import keras
-from keras_st.layers import link_features, route_features, route_graph
 from keras_st.layers.graph_transformer import GraphTransformer
 from keras_st.layers.route_losses import RouteLoss
 from keras_st.layers.sequences import Pick
+from keras_st.models.baselines.travel_time.constgat import EverySlot
+from keras_st.models.baselines.travel_time.deeptravel import Reversed
+from keras_st.models.dueta import link_features, route_features, route_graph
 from keras_st.tasks.job import Job
 from tests.layers.checks import assert_round_trips
 
@@ -80,12 +82,12 @@ PLACES = np.int32([[0, 2, -1], [1, 0, 2]])
         (GraphTransformer((1, 2), 2, 3), [noise(2, 1, 4), noise(2, 3, 5), PLACES[:, None]]),
         (route_graph.Neighbourhood.of(PROFILE), [LINKS, NODES]),
         (Pick(), [noise(2, 3, 4), PLACES]),
-        (route_graph.EverySlot(), [noise(2, 3, 12, 4), PLACES, PLACES[..., None]]),
+        (EverySlot(), [noise(2, 3, 12, 4), PLACES, PLACES[..., None]]),
         (link_features.UsualTimes.of(PROFILE), [NODES, MINUTE, BATCH["own"]]),
         (link_features.PooledTraffic(), [noise(2, 3, 12, 5), noise(2, 3)]),
         (link_features.SlotTraffic(0.1), [noise(2, 3, 12, 5)]),
         (route_features.Unpadded(), [noise(2, 3, 4), PLACES]),
-        (route_features.Reversed(), [noise(2, 3, 4), PLACES]),
+        (Reversed(), [noise(2, 3, 4), PLACES]),
         (route_features.Turns.of(PROFILE), [LINKS]),
         (route_features.RouteShape(17, 400, 0.1), [noise(2, 3), noise(2, 3), noise(2, 3, 6), noise(2, 3, 4)]),
         (route_features.DriverPace(60), [PLACES, noise(2, 3), noise(2, 3), PLACES, np.int32([61, 9])]),

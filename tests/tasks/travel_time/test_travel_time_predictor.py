@@ -179,12 +179,12 @@ def plain_request():
 def test_the_export_takes_traffic_in_any_order_and_ignores_padding(dueta, exported):
     request = plain_request()
     reply = exported(request)
-    for name, expected in dueta.answer(request).items():
+    for name, expected in dueta.run_local(request).items():
         np.testing.assert_allclose(reply[name], expected, rtol=1e-4)
     np.testing.assert_allclose(reply["live_share"], [2 / 3, 0], rtol=1e-5)
     minutes = {"minute": np.int32([28_498_320, 28_500_000])}
     np.testing.assert_allclose(
-        exported(minutes, "usual")["link_seconds"], dueta.answer(minutes, "usual")["link_seconds"], 1e-5
+        exported(minutes, "usual")["link_seconds"], dueta.run_local(minutes, "usual")["link_seconds"], 1e-5
     )
 
 
