@@ -100,3 +100,26 @@ def test_bad_input_is_one_line_and_exits_with_2(run, line, message):
     error = run(line, status=2)
     assert error.splitlines()[-1].startswith("keras-st: ")
     assert message in error.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit ha trips.csv --out trips.csv",
+        "fit ha trips.csv --out new.kst --forecast ./trips.csv",
+        "fit ha trips.csv --out new.csv --forecast new.csv",
+        "update ha.kst trips.csv --out trips.csv",
+        "predict ha.kst *.csv --out trips.csv",
+        "predict ha.kst . --out link.txt",
+        "predict ha.kst trips.csv --out ha.kst",
+        "evaluate ha.kst trips.csv --read weather=rain.txt --out rain.txt",
+        "compare ha,last trips.csv --since 2024-03-11 --out ha.kst",
+    ],
+)
+def test_no_command_writes_over_its_input_or_a_model(run, line):
+    run("fit ha trips.csv")
+    Path("link.txt").symlink_to("trips.csv")
+    Path("rain.txt").write_text("time,rain\n2024-03-04 00:00,1\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "--" in run(line, status=2)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -22,8 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A reader such as `head` may close the pipe early.
         with warnings.catch_warnings(), suppress(BrokenPipeError):
             warnings.showwarning = lambda message, *_: print(f"keras-st: note: {message}", file=sys.stderr)
-            getattr(commands, arguments.pop("command"))(**arguments)
-    except InputError as error:
+            commands.run(**arguments)
+            sys.stdout.flush()
+    except (InputError, OSError) as error:
         print(f"keras-st: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

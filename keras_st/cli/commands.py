@@ -10,13 +10,21 @@ import pandas as pd
 
 import keras_st as kst
 from keras_st import zoo
+from keras_st.cli.outputs import check_outputs
 from keras_st.cli.parser import READING, literal
 from keras_st.data.tables import write_table
 from keras_st.errors import InputError
-from keras_st.files import check_writable
 from keras_st.tasks.task import find_task
 
 NAIVE = {"demand": "the time-of-week mean", "next_place": "counting visits", "travel_time": "mean link times"}
+
+
+def run(command: str, **arguments: Any) -> None:
+    if command == "fit":
+        arguments.setdefault("out", f"{arguments['model']}.kst")
+    if command != "demo":
+        check_outputs(command, arguments)
+    globals()[command](**arguments)
 
 
 def demo(out: str = "demo", **options: Any) -> None:
@@ -41,7 +49,7 @@ def inspect(data: list[str], **options: Any) -> None:
 
 
 def fit(
-    model: str, data: list[Any], out: Any = None, until: Any = None, forecast: Any = None, **options: Any
+    model: str, data: list[Any], out: Any, until: Any = None, forecast: Any = None, **options: Any
 ) -> None:
     task = zoo.find(model).task
     reading = _reader_options(options)
@@ -50,7 +58,6 @@ def fit(
         raise InputError(
             "A travel-time model needs routes to time. Use 'keras-st predict --requests' after the fit."
         )
-    check_writable(out := out or f"{model}.kst")
     records = _read(task, data, reading)
     if "source" in options:
         shared = {name: value for name, value in reading.items() if name in ("step", "cell_size")}
@@ -73,7 +80,6 @@ def fit(
 
 
 def update(saved: str, data: list[str], out: str, **options: Any) -> None:
-    check_writable(out)
     predictor, records = _open(saved, data, options)
     predictor.update(records, **options).save(out)
     _say(f"Saved {out}")

@@ -25,17 +25,20 @@ MAX_DESCRIPTIONS = 64
 
 def write_version(predictor: Predictor, folder: Path) -> None:
     endpoints = find_task(predictor.card.task).endpoints(predictor)
-    endpoints["describe"] = _describe(predictor.describe())
+    endpoints["describe"] = _describe(predictor.describe(public=True))
     archive = keras.export.ExportArchive()
     archive.track(predictor.model)
     for name, endpoint in endpoints.items():
         _add(archive, name, endpoint)
-    archive.write_out(str(folder), verbose=False)
-
-    (folder / WARMUP).parent.mkdir()
-    with tf.io.TFRecordWriter(str(folder / WARMUP)) as records:
-        for name, endpoint in endpoints.items():
-            records.write(_warmup(name, endpoint))
+    try:
+        archive.write_out(str(folder), verbose=False)
+        (folder / WARMUP).parent.mkdir()
+        with tf.io.TFRecordWriter(str(folder / WARMUP)) as records:
+            for name, endpoint in endpoints.items():
+                records.write(_warmup(name, endpoint))
+    except tf.errors.OpError as error:
+        # This is how TensorFlow reports a full disk.
+        raise OSError(error.message.rpartition("; ")[2].split("\n")[0]) from error
     (folder / EXAMPLE).write_text(_body(endpoints[DEFAULT_SIGNATURE].example))
 
 

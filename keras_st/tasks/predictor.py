@@ -133,7 +133,7 @@ class Predictor(ABC):
     def save(self, path: FilePath) -> None:
         """Write a `.kst` file, which holds no code. An existing one is replaced whole or not at all."""
         if self.chief:
-            storage.save(path, self.describe(), self.estimator.state(), self.memory)
+            storage.save(path, self.describe(), self.estimator, self.memory)
 
     def export(self, path: FilePath) -> Path:
         """Write a SavedModel for TF Serving as the next numbered version in `path`, and return its folder."""
@@ -147,10 +147,12 @@ class Predictor(ABC):
 
         return plot_predictor(self, kind, **options)
 
-    def describe(self) -> str:
-        """The JSON that heads a saved file, and that an export's `describe` signature returns."""
-        fields = {"format_version": FORMAT_VERSION, **vars(self.card), "schema": self.schema.to_json()}
-        return json.dumps(fields, default=_plain)
+    def describe(self, public: bool = False) -> str:
+        """The JSON that heads a saved file. The `public` one, for servers, has no ids of people."""
+        schema = getattr(self.schema, "public_json" if public else "to_json", self.schema.to_json)()
+        return json.dumps(
+            {"format_version": FORMAT_VERSION, **vars(self.card), "schema": schema}, default=_plain
+        )
 
     def first_target(self, data: Any, since: Moment | None) -> pd.Timestamp:
         """Where scoring starts: at `since`, or where the fitted data ends, and never before that."""

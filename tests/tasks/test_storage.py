@@ -1,11 +1,14 @@
+import io
 import json
 import zipfile
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 import keras_st as kst
 from keras_st.data.demand.sample import sample_demand
+from keras_st.tasks import storage
 
 
 @pytest.fixture
@@ -68,3 +71,34 @@ def test_a_pickled_array_is_not_loaded(saved, tmp_path):
 def test_a_missing_file_is_named():
     with pytest.raises(kst.InputError, match=r"Cannot open nowhere\.kst"):
         kst.load("nowhere.kst")
+
+
+def test_no_flipped_bit_in_the_directory_hides_or_changes_a_member(saved):
+    whole, content = storage._members(saved), saved.read_bytes()
+    for position in range(content.index(b"PK\x01\x02"), len(content)):
+        for bit in (1, 16, 128):
+            saved.write_bytes(content[:position] + bytes([content[position] ^ bit]) + content[position + 1 :])
+            with suppress(kst.InputError), storage.readable(saved, "whole"):
+                found = storage._members(saved)
+                if found.keys() != whole.keys() or not all(np.array_equal(found[k], whole[k]) for k in whole):
+                    pytest.fail(f"Bit {bit} of byte {position} went unnoticed.")
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_file_that_would_expand_too_far_is_refused_unread(saved, nested):
+    def add(target, name, content):
+        with zipfile.ZipFile(target, "a", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(name, content)
+
+    add(inner := io.BytesIO() if nested else saved, "config.json", bytes(2**24))
+    if nested:
+        add(saved, "model.keras", inner.getvalue())
+    with pytest.raises(kst.InputError, match=r"would expand to 16 MiB\. The limit is 240 times"):
+        kst.load(saved)
+
+
+def test_a_predictor_of_nothing_but_zeros_is_within_that_limit(saved):
+    predictor = kst.load(saved)
+    predictor.memory["zeros"] = np.zeros(2**25, np.uint8)
+    predictor.save(saved)
+    assert kst.load(saved).memory["zeros"].size == 2**25
