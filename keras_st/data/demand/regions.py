@@ -1,31 +1,23 @@
 """Stations and zones: from a table, a map file, or the trips themselves."""
 
-import os
-import zipfile
-from pathlib import Path
-from typing import Any
-
-import numpy as np
 import pandas as pd
 
 from keras_st.data.demand.columns import REGION_ROLES
 from keras_st.data.demand.limits import check_size
 from keras_st.data.demand.places import UNIT
 from keras_st.data.demand.raster import with_raster
-from keras_st.data.tables import Columns, Source, find_files, own_ids, read_table
+from keras_st.data.tables import Columns, Source, own_ids, read_table
 from keras_st.data.tables.engine import DuckDBSession
-from keras_st.data.tables.sources import readable
+from keras_st.data.tables.maps import read_map, to_shapes
 from keras_st.errors import InputError, require
 
-MAPS = {".geojson", ".json", ".shp", ".gpkg", ".fgb", ".kml"}
 MIN_DOCK_TRIPS = 20
 
 
 def read_regions(source: Source, columns: Columns, encoding: str | None) -> pd.DataFrame:
     """The region table of the user's stations or zones. Rows that share an id are one region."""
-    crs = getattr(source, "crs", None)
-    if isinstance(source, str | os.PathLike) and _is_map(path := find_files(source)[0]):
-        source, crs = _read_map(path, encoding)
+    if (features := read_map(source, encoding)) is not None:
+        source = features
     table = read_table(source, REGION_ROLES, columns=columns, encoding=encoding, others=False).frame
     table = table.rename(columns=lambda role: role.removeprefix("region_"))
     if table.columns.intersection(["id", "geometry"]).empty and not {"lat", "lon"} <= set(table):
@@ -38,51 +30,15 @@ def read_regions(source: Source, columns: Columns, encoding: str | None) -> pd.D
         table["id"] = [f"region_{number}" for number in range(len(table))]
     table = table.dropna(subset="id")
     if "geometry" in table:
-        regions = _from_shapes(table, crs)
+        regions = _from_shapes(table)
     else:
         regions = table.reindex(columns=["id", "lat", "lon"]).groupby("id", sort=False).median().reset_index()
     check_size(regions=len(regions))
     return with_raster(regions.astype({"id": "int64"} if regions["id"].dtype == "Int64" else {}))
 
 
-def _is_map(path: Path) -> bool:
-    if path.suffix.lower() == ".zip":
-        with readable(str(path)), zipfile.ZipFile(path) as archive:
-            return any(Path(name).suffix.lower() in MAPS for name in archive.namelist())
-    return Path(path.name.lower().removesuffix(".gz")).suffix in MAPS
-
-
-def _read_map(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str | None]:
-    pyogrio = require("pyogrio", "geo")
-    name = f"/vsigzip/{path.absolute()}" if path.suffix == ".gz" else str(path.absolute())
-    with readable(str(path)):
-        if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                maps = [Path(name) for name in archive.namelist() if Path(name).suffix.lower() in MAPS]
-            name = f"/vsizip/{name}/{min(maps, key=lambda member: member.name.startswith('.'))}"
-        about, table = pyogrio.read_arrow(
-            name, encoding=encoding if path.suffix in (".shp", ".zip") else None
-        )
-    shapes = about["geometry_name"] or "wkb_geometry"
-    return table.drop_columns(shapes).to_pandas().assign(geometry=table[shapes].to_pylist()), about["crs"]
-
-
-def _from_shapes(table: pd.DataFrame, crs: Any) -> pd.DataFrame:
-    shapely = require("shapely", "geo")
-    parsers: dict[type, Any] = {str: shapely.from_wkt, bytes: shapely.from_wkb}
-    with readable("The geometry in regions="):
-        parsed = [
-            None if pd.isna(s) else parsers.get(type(s), lambda same: same)(s) for s in table["geometry"]
-        ]
-        shapes = shapely.force_2d(np.array(parsed, object))
-    if crs is not None:
-        to_degrees = require("pyproj", "geo").Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
-        shapes = shapely.transform(shapes, to_degrees.transform, interleaved=False)
-    if not (np.abs(shapely.total_bounds(shapes)) <= [180, 90, 180, 90]).all():
-        raise InputError(
-            "The shapes in regions= are not in degrees, and declare no other coordinate system. "
-            "Keep a shapefile's .prj beside it, or convert them to WGS84."
-        )
+def _from_shapes(table: pd.DataFrame) -> pd.DataFrame:
+    shapely, shapes = require("shapely", "geo"), to_shapes(table["geometry"])
     merged = (
         pd.Series(shapely.make_valid(shapes), table["id"])
         .groupby(level=0, sort=False)

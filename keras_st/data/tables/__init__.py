@@ -1,7 +1,7 @@
 """Rows from the tables people have, with their columns matched to roles and typed.
 
 A source is a path, a glob, a folder, a list of them or a DataFrame. Files are CSV with any usual
-separator, Parquet or Excel, and may be compressed. A reader says which roles it wants:
+separator, JSON, Parquet or Excel, and may be compressed. A reader says which roles it wants:
 
     roles = {
         "user": Role("id", "user(id)?|uid", required=True),
@@ -16,7 +16,9 @@ separator, Parquet or Excel, and may be compressed. A reader says which roles it
     rows.timezone   # the zone of the clock in `frame`, if known
 
 `read_table` drops only blank rows. A value that cannot be read is missing, for the reader to count.
-`names=` gives the columns of files without a header line. `LoadedTable` streams the same rows through SQL.
+A pair of "lat" and "lon" roles is also filled from one column of whole positions. Nested JSON fields are
+called "start.lat", and the columns of a file with no header "0", "1" and so on, unless `names=` gives them.
+`LoadedTable` streams the same rows through SQL.
 """
 
 from keras_st.data.tables.frames import RowBlock, own_ids, read_table

@@ -1,5 +1,6 @@
 """A private DuckDB session that needs no network and spills to a scratch folder."""
 
+import glob
 import re
 from collections.abc import Callable
 from itertools import count
@@ -45,6 +46,18 @@ class DuckDBSession:
         name = f"v{next(self._numbers)}"
         self._session.execute(f"SET VARIABLE {name} = ?", [value])
         return f"getvariable('{name}')"
+
+    def file(self, path: Path, label: str) -> str:
+        """SQL that stands for the file at `path`, which errors call `label`."""
+        if "?" in str(path.absolute()):  # DuckDB takes what follows for a URL's query.
+            link = self.scratch_file(path.suffix.replace("?", ""))
+            link.symlink_to(path.absolute())
+            path = link
+        self.labels[str(path.absolute())] = label
+        return self.bind(glob.escape(str(path.absolute())))
+
+    def scratch_file(self, suffix: str = ".csv") -> Path:
+        return self.scratch / f"file{next(self._numbers)}{suffix}"
 
     def register(self, table: pa.Table | pd.DataFrame) -> str:
         """SQL that stands for `table`."""

@@ -1,6 +1,5 @@
 """One file or DataFrame, as DuckDB sees it."""
 
-import glob
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -11,8 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from keras_st.data.tables.documents import is_json, shorter_names, write_records
 from keras_st.data.tables.engine import DuckDBSession
-from keras_st.data.tables.sources import PARQUET, readable, text_layout
+from keras_st.data.tables.headers import Known, TextLayout, text_layout
+from keras_st.data.tables.points import PATH, POINT, holds
+from keras_st.data.tables.sources import LONGEST_ROW, PARQUET, check_quotes, open_text, readable
+from keras_st.errors import some
 
 SAMPLE_ROWS = 2048
 BLANKS = "(' ', 'NA', 'N/A', 'NaN', 'nan', 'NULL', 'null', '#N/A', '\\N')"
@@ -29,6 +32,7 @@ class SourceFile:
         types: The Arrow type of each column, where the source declares them.
         ragged: SQL that is true where a row has more fields than the header.
         frame: The DataFrame, if the source is one.
+        layout: What a text file shows beside its header.
     """
 
     engine: DuckDBSession
@@ -38,6 +42,15 @@ class SourceFile:
     types: dict[int, pa.DataType] = field(default_factory=dict)
     ragged: str = "false"
     frame: pd.DataFrame | None = None
+    layout: TextLayout = field(default_factory=lambda: TextLayout([]))
+
+    @property
+    def listing(self) -> str:
+        """A sentence that shows the user which columns there are."""
+        if row := self.layout.first_row:
+            cells = some((f"{position}: {cell!r}" for position, cell in enumerate(row)), 40)
+            return f"It has no header line, so its columns go by number. Its first row is {cells}."
+        return f"Its columns are: {some(self.header, 40)}."
 
     def cell(self, position: int) -> str:
         """SQL for a column, NULL where a text file spells out a blank."""
@@ -58,39 +71,54 @@ class SourceFile:
         sample = self.sample(position)
         return bool(sample) and all(re.fullmatch(r"[\d.,]+", value) for value in sample)
 
+    def head(self, position: int) -> pd.Series:
+        """The column's first cells as text."""
+        return self._head[f"c{position}"].to_pandas()
+
     def sample(self, position: int) -> list[str]:
         """The column's first values as text, without the blank ones."""
+        if f"c{position}" not in self._head.column_names:
+            return []
         values = self._head[f"c{position}"].drop_null().to_pylist()
         return [text for value in values if (text := value.strip())]
 
     @cached_property
     def _head(self) -> pa.Table:
         cells = ", ".join(f"{self.cell(i)}::VARCHAR AS c{i}" for i in self.types or range(len(self.header)))
-        return self.engine.arrow(f"SELECT {cells} FROM {self.scan} LIMIT {SAMPLE_ROWS}")
+        return self.engine.arrow(f"SELECT {cells or 'NULL'} FROM {self.scan} LIMIT {SAMPLE_ROWS}")
 
 
 def file_part(
     engine: DuckDBSession,
     path: Path,
     label: str,
-    known: Callable[[Sequence[str]], int],
+    known: Known,
     names: Sequence[str] | None,
 ) -> SourceFile:
-    file = engine.bind(glob.escape(str(path.absolute())))
-    engine.labels[str(path.absolute())] = label
     if path.suffix.lower() in PARQUET:
         with readable(label):
             schema = pq.read_schema(path)
         aliases = ", ".join(f"c{i}" for i in range(len(schema)))
-        scan = f"read_parquet({file}, hive_partitioning=false) AS t({aliases})"
+        scan = f"read_parquet({engine.file(path, label)}, hive_partitioning=false) AS t({aliases})"
         return SourceFile(engine, label, schema.names, scan, dict(enumerate(schema.types)))
-    layout = text_layout(path, label, known, names)
+    with readable(label), open_text(path, None) as stream:
+        text = stream.read(LONGEST_ROW)
+        if is_json(text):
+            stream.seek(0)
+            path = engine.scratch_file()
+            header = write_records(stream, path, label)
+            layout = TextLayout(header, aliases=shorter_names(header))
+        else:
+            layout = text_layout(text, label, known, names)
+            check_quotes(path, text, layout.separator, label)
+    file = engine.file(path, label)
     spare = len(layout.header)
     fields = ", ".join(f"c{i}: 'VARCHAR'" for i in range(spare + 1))
     scan = f"""read_csv({file}, columns={{{fields}}}, sep={engine.bind(layout.separator)}, skip={layout.skip},
         quote='"', escape='"', header=false, auto_detect=false, hive_partitioning=false,
         strict_mode=false, null_padding=true, parallel=getvariable('parallel'), buffer_size=4194304)"""
-    return SourceFile(engine, label, layout.header, scan, ragged=f"coalesce(c{spare} != ' ', false)")
+    ragged = f"coalesce(c{spare} != ' ', false)"
+    return SourceFile(engine, label, layout.header, scan, ragged=ragged, layout=layout)
 
 
 def frame_part(
@@ -101,13 +129,19 @@ def frame_part(
         names = [name or "time" for name in frame.index.names]
         frame = frame.reset_index(names=names, drop=any(name in frame.columns for name in names))
     header = [str(name) for name in frame.columns]
-    arrays = {position: _to_arrow(frame.iloc[:, position]) for position in wanted(header)}
+    chosen = {*wanted(header), *(i for i in range(len(header)) if _holds_shapes(frame.iloc[:, i]))}
+    arrays = {position: _to_arrow(frame.iloc[:, position]) for position in chosen}
     table = pa.table({f"c{i}": array for i, array in arrays.items()} | {"blank": pa.nulls(len(frame))})
     types = {position: array.type for position, array in arrays.items()}
     return SourceFile(engine, "The DataFrame", header, engine.register(table), types, frame=frame)
 
 
+def _holds_shapes(column: pd.Series) -> bool:
+    first = [str(cell) for cell in column.iloc[:20]] if column.dtype.kind == "O" else []
+    return holds(POINT, first) or holds(PATH, first)
+
+
 def _to_arrow(column: pd.Series) -> pa.Array:
-    column = column.infer_objects()
+    column = column.astype(object) if column.dtype.name == "geometry" else column.infer_objects()
     as_text = column.dtype == object or isinstance(column.dtype, pd.PeriodDtype)
     return pa.array(column.astype("str") if as_text else column)

@@ -5,15 +5,16 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from keras_st.errors import InputError, check_choice, some
+from keras_st.errors import InputError
 
 Kind = Literal["time", "lat", "lon", "number", "count", "id", "text", "other"]
-Columns = Mapping[str, str | Sequence[str] | None]
+Column = str | int | Sequence[str | int] | None
+Columns = Mapping[str, Column]
 Positions = dict[str, Sequence[int]]
 
 TIME = "(date)?time(stamp)?|date(and)?hour|ts|fechahora|zeit(punkt|stempel)?|日時|时间|일시"
-LAT = "(lat|latitude|latitud|latitudine|breitengrad|위도|纬度|緯度)(deg|degrees|wgs84)?"
-LON = "(lon|lng|long|longitude|longitud|longitudine|langengrad|경도|经度|経度)(deg|degrees|wgs84)?"
+LAT = "(lat|latitude|latitud|latitudine|breitengrad|위도|纬度|緯度)(deg|degrees|wgs84|e[5-7])?"
+LON = "(lon|lng|long|longitude|longitud|longitudine|langengrad|경도|经度|経度)(deg|degrees|wgs84|e[5-7])?"
 
 
 class Role:
@@ -45,39 +46,12 @@ def plain_name(column: object) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", str(column))).casefold()
 
 
-def check_columns(columns: Columns | None) -> dict[str, str | Sequence[str] | None]:
+def check_columns(columns: Columns | None) -> dict[str, Column]:
     if not isinstance(columns, Mapping | None):
         raise InputError(f"columns= maps roles to your columns, as {{'time': 'when'}}, not {columns!r}.")
     return dict(columns or {})
 
 
-def find_candidates(
-    header: Sequence[str], roles: Mapping[str, Role], columns: Columns, label: str
-) -> dict[str, list[int]]:
-    """The positions that could play each role. A column the user named plays no other role."""
-    for role in columns:
-        check_choice("role in columns=", role, roles)
-    named = {
-        role: [_position(header, name, role, label) for name in as_names(names)]
-        for role, names in columns.items()
-    }
-    taken = {position for positions in named.values() for position in positions}
-    free = ["" if position in taken else column for position, column in enumerate(header)]
-    return {name: role.candidates(free) for name, role in roles.items()} | named
-
-
 def as_names(value: object) -> list[str]:
     """One entry of `columns=`: no column, one, or a date and a time of day."""
     return [] if value is None else [str(v) for v in (value if isinstance(value, list | tuple) else [value])]
-
-
-def _position(header: Sequence[str], name: str, role: str, label: str) -> int:
-    exact = [i for i, column in enumerate(header) if column == name]
-    fits = exact or [i for i, column in enumerate(header) if plain_name(column) == plain_name(name)]
-    if len(fits) != 1:
-        found = f"{len(fits)} columns named" if fits else "no column"
-        raise InputError(
-            f"{label} has {found} {name!r}, given for {role!r} in columns=. "
-            f"Its columns are: {some(header, 40)}."
-        )
-    return fits[0]

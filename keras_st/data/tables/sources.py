@@ -14,7 +14,6 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -27,19 +26,15 @@ Source: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 PARQUET = (".parquet", ".parq", ".pq")
 EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-IN_FOLDERS = (".csv", ".tsv", ".zip", *PARQUET, *EXCEL, *OPENERS)
-SEPARATORS = ",;\t|"
-HEAD_LINES = 50
+# A folder's text and JSON files are its tables only if it has none of the kinds before them.
+IN_FOLDERS = (
+    (".csv", ".tsv", ".zip", *PARQUET, *EXCEL, *OPENERS),
+    (".jsonl", ".ndjson"),
+    (".txt",),
+    (".json", ".geojson"),
+)
+NO_TABLE = re.compile(r"\.|~\$|__MACOSX|(read.?me|licen[cs]e)\b", re.IGNORECASE)
 LONGEST_ROW = 2_000_000
-
-
-@dataclass(frozen=True)
-class TextLayout:
-    """A text table's columns, its separator, and the lines above its first row."""
-
-    header: list[str]
-    separator: str
-    skip: int
 
 
 def find_files(source: Source) -> list[Path]:
@@ -60,9 +55,15 @@ def find_files(source: Source) -> list[Path]:
     return list({file.resolve(): file for file in files}.values())
 
 
-def _tables_in(folder: Path, suffixes: Sequence[str] = IN_FOLDERS) -> list[Path]:
-    files = (file for file in sorted(folder.rglob("*")) if file.suffix.lower() in suffixes and file.is_file())
-    return [file for file in files if not file.name.startswith((".", "~$"))]
+def _tables_in(folder: Path) -> list[Path]:
+    """Hidden folders, such as `.ipynb_checkpoints`, hold copies."""
+    files = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and not any(map(NO_TABLE.match, file.relative_to(folder).parts))
+    ]
+    kinds = ([file for file in files if file.suffix.lower() in suffixes] for suffixes in IN_FOLDERS)
+    return next(filter(None, kinds), [])
 
 
 @contextmanager
@@ -97,9 +98,9 @@ def unpack(path: Path, label: str, encoding: str | None, scratch: Path) -> Itera
         if suffix == ".zip":
             with zipfile.ZipFile(path) as archive:
                 archive.extractall(folder)
-            members = _tables_in(folder) or _tables_in(folder, [".txt"])
+            members = _tables_in(folder)
             if not members:
-                raise InputError(f"{label} holds no CSV, Parquet or Excel file.")
+                raise InputError(f"{label} holds no CSV, JSON, Parquet or Excel file.")
             for member in members:
                 yield from unpack(member, f"{member.name} in {label}", encoding, scratch)
         elif suffix in EXCEL:
@@ -111,38 +112,13 @@ def unpack(path: Path, label: str, encoding: str | None, scratch: Path) -> Itera
                 sheet.to_csv(folder / f"{number}.csv", header=False, index=False)
                 yield folder / f"{number}.csv", f"{label}, sheet {name!r}"
         else:
-            with _open_text(path, encoding) as text, (folder / "text").open("w", encoding="utf-8") as copy:
+            with open_text(path, encoding) as text, (folder / "text").open("w", encoding="utf-8") as copy:
                 shutil.copyfileobj(text, copy)
             yield folder / "text", label
 
 
-def _open_text(path: Path, encoding: str | None) -> Any:
+def open_text(path: Path, encoding: str | None) -> Any:
     return OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding or "utf-8-sig")
-
-
-def text_layout(
-    path: Path, label: str, known: Callable[[Sequence[str]], int], names: Sequence[str] | None
-) -> TextLayout:
-    """Find the header, under any titles: the line where `known` recognises most columns."""
-    with readable(label), _open_text(path, None) as file:
-        text = file.read(LONGEST_ROW)
-    lines = text.split("\n", HEAD_LINES)[:HEAD_LINES]
-    if "\0" in "".join(lines):
-        raise not_text(label, None)
-    cells = [[cell for cell in re.split(f"[{SEPARATORS}]", line) if cell.strip()] for line in lines]
-    if not any(cells):
-        raise InputError(f"{label} is empty.")
-    at = max(range(len(lines)), key=lambda i: (known(cells[i]), min(len(cells[i]), 3)))
-    with readable(label):
-        splits = {mark: next(csv.reader([lines[at]], delimiter=mark)) for mark in SEPARATORS}
-        separator = max(splits, key=lambda mark: (known(splits[mark]), len(splits[mark])))
-        _check_quotes(text if len(text) < LONGEST_ROW else _last_rows(path), separator, label)
-    header = [cell.strip() for cell in splits[separator]]
-    if names is not None and not known(header):
-        return TextLayout(list(names), separator, 0)
-    while len(header) > 1 and not header[-1]:
-        header.pop()
-    return TextLayout(header, separator, at + 1)
 
 
 def _last_rows(path: Path) -> str:
@@ -154,8 +130,9 @@ def _last_rows(path: Path) -> str:
         return file.read().partition(b"\n")[2].decode(errors="replace")
 
 
-def _check_quotes(ending: str, separator: str, label: str) -> None:
+def check_quotes(path: Path, text: str, separator: str, label: str) -> None:
     """DuckDB refuses a row over `LONGEST_ROW`, but takes a shorter ending as an open quote's cell."""
+    ending = text if len(text) < LONGEST_ROW else _last_rows(path)
     if ending.count('"') % 2:
         *_, last = csv.reader(io.StringIO(f"{ending}\nend"), delimiter=separator)
         if last != ["end"]:

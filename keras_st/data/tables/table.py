@@ -2,26 +2,23 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from keras_st.data.tables.engine import DuckDBSession
+from keras_st.data.tables.matching import Candidates, by_name, find_candidates
 from keras_st.data.tables.parts import SourceFile, file_part, frame_part
-from keras_st.data.tables.roles import (
-    Columns,
-    Positions,
-    Role,
-    as_names,
-    check_columns,
-    find_candidates,
-    plain_name,
-)
+from keras_st.data.tables.positions import PositionColumns, degrees_sql
+from keras_st.data.tables.roles import Columns, Positions, Role, as_names, check_columns, plain_name
 from keras_st.data.tables.sources import Source, find_files, unpack
 from keras_st.data.tables.times import TimeColumn, settle_dayfirst, siblings
-from keras_st.data.tables.values import check_degrees, degrees_sql, id_sql, number_sql, text_sql
+from keras_st.data.tables.values import id_sql, number_sql, text_sql
 from keras_st.data.timezones import check_timezone
+from keras_st.data.whereabouts import Whereabouts, zone_at
 from keras_st.errors import InputError, some, warn
 
 
@@ -32,9 +29,16 @@ class LoadedTable:
             for rows in table.select(["time", "lat", "lon"]):
                 table.engine.frame(f"SELECT count(*) FROM ({rows})")
 
+    Args:
+        timezone: The city's zone. Without it, stamps in UTC move to the zone of the rows' positions.
+        near: A table of `lat` and `lon` that gives that zone where the rows have no positions.
+        holidays: The city's country. Like `timezone`, it shows up swapped coordinates.
+        names: The columns of a file without a header line.
+
     Attributes:
         parts: The files, sheets or DataFrame.
         timezone: The zone of the clock that `select` gives, if known.
+        dayfirst: Whether dates put the day first, if any date shows it.
         named: The user's `columns=`.
         columns: The source's column that played each selected role.
         notes: Findings for the reader's report.
@@ -50,18 +54,21 @@ class LoadedTable:
         dayfirst: bool | None = None,
         encoding: str | None = None,
         names: Sequence[str] | None = None,
+        near: pd.DataFrame | None = None,
+        holidays: str | None = None,
     ) -> None:
         check_timezone(timezone)
         if dayfirst not in (None, True, False):
             raise InputError(f"dayfirst must be True or False, not {dayfirst!r}.")
-        self.roles, self.timezone, self._dayfirst = roles, timezone, dayfirst
+        self.roles, self.timezone, self.dayfirst = roles, timezone, dayfirst
+        self._near, self._city = near, Whereabouts(timezone, holidays)
         self.named = check_columns(columns)
         self.columns: dict[str, str] = {}
         self.notes: list[str] = []
         self.engine = DuckDBSession()
         try:
             self.parts = self._open(source, encoding, names)
-            self._candidates = [find_candidates(p.header, roles, self.named, p.label) for p in self.parts]
+            self._candidates = [find_candidates(part, roles, self.named) for part in self.parts]
         except BaseException:
             self.engine.close()
             raise
@@ -99,7 +106,7 @@ class LoadedTable:
         mend = ", ".join(f"{role!r}: ..." for role in missing)
         return InputError(
             f"{part.label} has no column that looks like {' or '.join(map(repr, missing))}. "
-            f"Its columns are: {some(part.header, 40)}. Name yours with columns={{{mend}}}."
+            f"{part.listing} Name yours with columns={{{mend}}}."
         )
 
     def select(self, roles: Collection[str]) -> list[str]:
@@ -118,14 +125,17 @@ class LoadedTable:
             {role: TimeColumn(part, at) for role, at in found.items() if self.roles[role].kind == "time"}
             for part, found in zip(self.parts, chosen, strict=True)
         ]
-        self._settle_clock([column for columns in times for column in columns.values()])
+        places = [self._positions(*each) for each in zip(self.parts, self._candidates, times, strict=True)]
+        self._settle_clock([column for columns in times for column in columns.values()], places)
         typed = []
-        for part, found, clocks in zip(self.parts, chosen, times, strict=True):
+        for part, found, clocks, pairs in zip(self.parts, chosen, times, places, strict=True):
             found |= {role: column.positions for role, column in clocks.items()}
             for role, positions in found.items():
                 self.columns.setdefault(role, " + ".join(part.header[i] for i in positions))
             sql = {role: self._sql(part, role, found) for role in found if role not in clocks}
-            sql |= {role: column.sql(self.timezone, self._dayfirst) for role, column in clocks.items()}
+            for lat in pairs.keys() & found.keys():
+                sql[lat], sql[lat.replace("lat", "lon")] = pairs[lat].sql()
+            sql |= {role: column.sql(self.timezone, self.dayfirst) for role, column in clocks.items()}
             # Two layers, so that each value is parsed once however often its check names it.
             parsed = "".join(f', {sql.get(role, "NULL")} AS "raw {role}"' for role in roles)
             checked = "".join(
@@ -154,7 +164,8 @@ class LoadedTable:
 
     @cached_property
     def _any_name(self) -> re.Pattern[str]:
-        given = [re.escape(plain_name(name)) for names in self.named.values() for name in as_names(names)]
+        named = [name for names in self.named.values() for name in as_names(names)]
+        given = [re.escape(plain_name(name)) for name in named if not name.isdecimal()]
         usual = [name.pattern for role in self.roles.values() for name in role.names]
         return re.compile("|".join(usual + given))
 
@@ -162,13 +173,11 @@ class LoadedTable:
         return sum(bool(name and self._any_name.fullmatch(name)) for name in set(map(plain_name, header)))
 
     def _wanted(self, header: list[str]) -> set[int]:
-        candidates = find_candidates(header, self.roles, self.named, "The DataFrame")
+        candidates = by_name(header, self.roles, self.named, "The DataFrame")
         own = {i for role, at in candidates.items() if self.roles[role].kind != "other" for i in at}
         return own | {i for position in own for pair in siblings(header, position) for i in pair}
 
-    def _choose(
-        self, part: SourceFile, candidates: dict[str, list[int]], roles: Collection[str]
-    ) -> Positions:
+    def _choose(self, part: SourceFile, candidates: Candidates, roles: Collection[str]) -> Positions:
         found: Positions = {role: candidates[role] for role in roles if candidates[role]}
         for role, at in found.items():
             paired = role in self.named or tuple(at) in siblings(part.header, at[0])
@@ -180,19 +189,41 @@ class LoadedTable:
                 )
         return found
 
-    def _settle_clock(self, columns: Sequence[TimeColumn]) -> None:
-        if self._dayfirst is None:
-            self._dayfirst = settle_dayfirst(columns)
-        if self.timezone is None:
-            self.timezone = next((zone for column in columns if (zone := column.zone)), None)
-            if self.timezone == "UTC":
-                self.notes.append("Times are on the UTC clock. Pass timezone= to move them to the city's.")
-                warn(self.notes[-1])
+    def _positions(
+        self, part: SourceFile, found: Candidates, clocks: Mapping[str, TimeColumn]
+    ) -> dict[str, PositionColumns]:
+        """The part's pairs of coordinates, by the role of their latitude."""
+        city = replace(self._city, offset=next((column.offset for column in clocks.values()), None))
+        pairs = {}
+        for role, lat in found.items():
+            lon = found.get(role.replace("lat", "lon"), [])
+            if self.roles[role].kind == "lat" and len(lat) == len(lon) == 1:
+                pairs[role] = PositionColumns(
+                    part, lat[0], lon[0], city, role in self.named, role == "end_lat"
+                )
+        return pairs
+
+    def _settle_clock(self, columns: Sequence[TimeColumn], places: list[dict[str, PositionColumns]]) -> None:
+        if self.dayfirst is None:
+            self.dayfirst = settle_dayfirst(columns)
+        if self.timezone is not None:
+            return
+        self.timezone = next((zone for column in columns if (zone := column.zone)), None)
+        if self.timezone != "UTC":
+            return
+        samples = [pairs["lat"].sample for pairs in places if "lat" in pairs]
+        if not samples and self._near is not None:
+            samples = [self._near[["lat", "lon"]].to_numpy(float)]
+        own_offsets = "utc_offset" in self.roles and self.has("utc_offset")
+        if samples and not own_offsets and (zone := zone_at(*np.concatenate(samples).T)):
+            self.timezone = zone
+            self.notes.append(f"Times were moved from UTC to {zone}, the zone of the positions.")
+        else:
+            self.notes.append("Times are on the UTC clock. Pass timezone= to move them to the city's.")
+            warn(self.notes[-1])
 
     def _sql(self, part: SourceFile, role: str, found: Positions) -> str:
         kind, position = self.roles[role].kind, found[role][0]
-        if kind == "lat" and (lon := found.get(role.replace("lat", "lon"))):
-            check_degrees(part, position, lon[0])
         match kind:
             case "lat" | "lon":
                 return degrees_sql(part, position)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import product
 
 import numpy as np
@@ -97,6 +97,15 @@ class TimeColumn:
         stamped = [bool(re.fullmatch(utc, value)) for value in self.sample]
         named = "utc" in plain_name(self.part.header[self.positions[0]])
         return "UTC" if (named or 10 * sum(stamped) > 9 * len(stamped)) and not self.as_written else None
+
+    @property
+    def offset(self) -> timedelta | None:
+        """The offset from UTC of the first stamp, unless it is none."""
+        stamp = None if self.typed else re.search(ZONE, next(iter(self.sample), ""))
+        found = stamp and re.search(r"([+-])(\d\d??):?(\d\d)?$", stamp[2])
+        if not found:
+            return None
+        return int(f"{found[1]}1") * timedelta(hours=int(found[2]), minutes=int(found[3] or 0)) or None
 
     def sql(self, timezone: str | None, dayfirst: bool | None) -> str:
         """The local time. With no `timezone`, a stamp with an offset keeps the clock it was written in."""

@@ -2,13 +2,10 @@
 
 import re
 
-import pandas as pd
 import pyarrow as pa
 
 from keras_st.data.tables.parts import SourceFile
 from keras_st.errors import InputError
-
-INHABITED = (-56, 72)  # Latitudes.
 
 
 def text_sql(part: SourceFile, position: int) -> str:
@@ -26,41 +23,6 @@ def id_sql(part: SourceFile, position: int) -> str:
     if pa.types.is_integer(part.type(position)) or not floats:
         return text_sql(part, position)
     return rf"nullif(regexp_replace({text_sql(part, position)}, '^(-?\d+)\.0+$', '\1'), 'nan')"
-
-
-def degrees_sql(part: SourceFile, position: int) -> str:
-    """Degrees have no thousands, so a comma is always the decimal mark."""
-    column = f"c{position}"
-    if part.type(position) == pa.float64():
-        return column
-    text = f"{column}::VARCHAR"  # By way of text, a float32 keeps the digits it was written with.
-    pointed = f"TRY_CAST(replace(replace({text}, ',', '.'), '−', '-') AS DOUBLE)"
-    return f"coalesce(TRY_CAST({text} AS DOUBLE), {pointed})"
-
-
-def check_degrees(part: SourceFile, lat: int, lon: int) -> None:
-    """Refuse columns that are swapped or not in degrees."""
-    y, x = _typical_degrees(part, lat), _typical_degrees(part, lon)
-    names = part.header[lat], part.header[lon]
-    found = f"In {part.label}, {names[0]!r} is near {y:g} and {names[1]!r} near {x:g}"
-    if max(abs(y), abs(x)) > 180 or min(abs(y), abs(x)) > 90:
-        raise InputError(f"{found}, which are not degrees. Convert them to WGS84 latitude and longitude.")
-    if y < INHABITED[0] or y > INHABITED[1]:
-        raise InputError(
-            f"{found}: latitude and longitude look swapped. Swap them with columns=, "
-            f"giving {names[1]!r} as the latitude and {names[0]!r} as the longitude."
-        )
-
-
-def _typical_degrees(part: SourceFile, position: int) -> float:
-    written = pd.Series(part.sample(position), dtype="str")
-    degrees = pd.to_numeric(written.replace({",": ".", "−": "-"}, regex=True), "coerce").astype(float)
-    if degrees.isna().all() and written.str.contains(r"\d").any():
-        raise InputError(
-            f"Column {part.header[position]!r} of {part.label} has {written[0]!r}. "
-            "Write positions as decimal degrees, such as -73.98."
-        )
-    return degrees[degrees != 0].dropna().median()
 
 
 def number_sql(part: SourceFile, position: int, whole: bool) -> str:

@@ -125,8 +125,10 @@ def test_like_reuses_the_grid_step_and_channels():
 def test_like_refuses_another_clock():
     trips = city(rows=200)
     in_utc = trips.assign(started_at=trips["started_at"].dt.tz_localize("UTC"))
+    by_zone = in_utc[["started_at"]].assign(zone=1)
     with pytest.raises(InputError, match="timezone="), pytest.warns(DataWarning):
-        read_demand(in_utc, like=read_demand(trips))
+        read_demand(by_zone, like=read_demand(trips[["started_at"]].assign(zone=1)))
+    assert read_demand(in_utc, like=read_demand(in_utc, timezone="UTC")).timezone == "UTC"
     with pytest.raises(InputError, match="timezone="):
         read_demand(trips, like=read_demand(trips, timezone="Europe/Berlin"), timezone="Asia/Tokyo")
 

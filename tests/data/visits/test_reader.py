@@ -129,7 +129,7 @@ def test_libcity(tmp_path, name):
         ("getnext_NYC_test_head.csv", 300, "2012-12-21 08:29:31"),
         ("tsmc2014_NYC_first7.txt", 7, "2012-04-03 14:00:09"),
         ("snap_brightkite_head.tsv", 300, None),
-        ("around-visnjan-with-car.gpx", 2, "2020-12-18 06:15:50"),
+        ("around-visnjan-with-car.gpx", 2, "2020-12-18 07:15:50"),
         ("cerknicko-jezero.gpx", None, None),
     ],
 )
