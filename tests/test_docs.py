@@ -37,5 +37,5 @@ def test_the_examples_in_docstrings_run(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(zoo, "ZOO", dict(zoo.ZOO))
     module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
-    failed, tried = doctest.testmod(module, globs={"kst": kst, "keras": keras, "np": np, "pd": pd})
+    failed, tried = doctest.testmod(module, extraglobs={"kst": kst, "keras": keras, "np": np, "pd": pd})
     assert tried and not failed
