@@ -2,7 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from importlib import import_module
 from numbers import Integral, Real
@@ -17,8 +19,24 @@ class DataWarning(UserWarning):
     """Something about the data that may change how a result should be read."""
 
 
+_notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=3)
+    if (notes := _notes.get()) is None:
+        warnings.warn(message, DataWarning, stacklevel=3)
+    else:
+        notes.append(message)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """This thread's warnings about data, as a list. `warnings.catch_warnings` would take every thread's."""
+    token = _notes.set(notes := list[str]())
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)
 
 
 def check_choice(what: str, value: object, choices: Collection[object]) -> None:

@@ -114,10 +114,10 @@ def export(saved: str, folder: str) -> None:
     print(kst.load(saved).export(folder))
 
 
-def serve(root: str, **address: Any) -> None:
+def serve(served: list[str], data: list[str] | None = None, **options: Any) -> None:
     from keras_st.serving import server
 
-    server.serve(root, **address)
+    server.serve(served, data=data and _source(data), **_reader_options(options), **options)
 
 
 def _open(saved: str, data: list[str], options: dict[str, Any]) -> tuple[Any, Any]:

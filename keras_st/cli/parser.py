@@ -67,6 +67,12 @@ SCORING: Flags = AHEAD | {
 }
 TABLE: Flags = {"out": {"help": "a .csv or .parquet file to write, in place of standard output"}}
 SAVED: Flags = {"out": {"help": "the .kst file to write", "required": True}}
+SERVING: Flags = {
+    "data": {"help": "the history or traffic to hold and follow: files, or a quoted glob", "nargs": "+"},
+    "host": {"help": "the address to listen on (127.0.0.1)"},
+    "port": {"help": "(8501)", "type": int},
+    "token": {"help": "what callers must send as a bearer token (KERAS_ST_TOKEN)"},
+}
 
 POSITIONALS: Flags = {
     "model": {"help": "a name from 'keras-st models'"},
@@ -74,7 +80,11 @@ POSITIONALS: Flags = {
     "saved": {"help": "a .kst file", "metavar": "predictor"},
     "data": {"help": "one or more files, or a glob", "nargs": "+"},
     "folder": {"help": "the folder that holds the numbered versions"},
-    "root": {"help": "the folder that holds one folder per model", "metavar": "folder"},
+    "served": {
+        "help": ".kst files, or a folder with a folder for each export",
+        "nargs": "+",
+        "metavar": "model",
+    },
 }
 COMMANDS: dict[str, tuple[str, list[str], Flags]] = {
     "demo": ("fit, score and forecast a synthetic city", [], RUNNING | {"out": {"help": "a folder (demo)"}}),
@@ -121,9 +131,9 @@ COMMANDS: dict[str, tuple[str, list[str], Flags]] = {
     ),
     "export": ("write a predictor as the next SavedModel version", ["saved", "folder"], {}),
     "serve": (
-        "answer TF Serving's REST calls",
-        ["root"],
-        {"host": {"help": "the address to listen on (127.0.0.1)"}, "port": {"help": "(8501)", "type": int}},
+        "answer REST calls: :ask for .kst files, and TF Serving's for exports",
+        ["served"],
+        SERVING,
     ),
 }
 
@@ -140,7 +150,7 @@ def make_parser() -> argparse.ArgumentParser:
             command.add_argument(positional, **POSITIONALS[positional])
         for flag, settings in flags.items():
             command.add_argument(f"--{flag}", **settings)
-        if "data" in positionals:
+        if "data" in (*positionals, *flags):
             reading = command.add_argument_group("reading the data")
             for flag, settings in READING.items():
                 reading.add_argument(f"--{flag}", **settings)

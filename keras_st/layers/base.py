@@ -13,6 +13,8 @@ import numpy as np
 from keras_st.errors import check_choice, check_count
 
 MAX_DROPOUT = 0.95
+# TensorFlow keeps int32 variables on the host, where XLA on a GPU cannot read them. JAX has no int64.
+STORED_AS = {"int32": "int64"} if keras.backend.backend() == "tensorflow" else {}
 
 CELLS = {"gru": keras.layers.GRUCell, "lstm": keras.layers.LSTMCell, "rnn": keras.layers.SimpleRNNCell}
 serializable = keras.saving.register_keras_serializable("keras_st")
@@ -60,12 +62,12 @@ class Table(FullPrecision):
         self.values = self.add_weight(
             shape=tuple(shape),
             initializer="zeros",
-            dtype=value_dtype,
+            dtype=STORED_AS.get(value_dtype, value_dtype),
             trainable=False,
             autocast=False,
             name="values",
         )
-        self.built = True
+        self.value_dtype, self.built = value_dtype, True
 
     @classmethod
     def of(cls, values: np.ndarray, **kwargs: Any) -> Self:
@@ -74,7 +76,7 @@ class Table(FullPrecision):
         return table
 
     def call(self, indices: Any) -> Any:
-        return keras.ops.take(self.values, indices, axis=0)
+        return keras.ops.cast(keras.ops.take(self.values, indices, axis=0), self.value_dtype)
 
     def warm_start_from(self, old: Self, same_city: bool) -> None:
         """Keep the values fitted to the new data."""

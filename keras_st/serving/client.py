@@ -12,11 +12,12 @@ import urllib3
 
 from keras_st.errors import InputError
 from keras_st.inputs.batches import Arrays
-from keras_st.serving.conventions import cause, fingerprint
+from keras_st.serving.conventions import MAX_BATCH_ROWS, cause, fingerprint
 from keras_st.tasks.predictor import Predictor, from_description
 
 DTYPES = {
     "DT_FLOAT": np.float32,
+    "DT_DOUBLE": np.float64,
     "DT_INT32": np.int32,
     "DT_INT64": np.int64,
     "DT_BOOL": bool,
@@ -114,9 +115,15 @@ class Client:
     def _ask(self, path: str, signatures: dict[str, Any], request: Arrays, signature: str) -> Arrays:
         takes, gives = signatures[signature]["inputs"], signatures[signature]["outputs"]
         inputs = {name: request[name].astype(DTYPES[info["dtype"]], "C") for name, info in takes.items()}
-        reply = self._call(f"{path}:predict", {"signature_name": signature, "inputs": inputs})["outputs"]
-        outputs = reply if len(gives) > 1 else dict.fromkeys(gives, reply)
-        return {name: np.array(outputs[name], DTYPES[info["dtype"]]) for name, info in gives.items()}
+        parts = []
+        for first in range(0, max(map(len, inputs.values())), MAX_BATCH_ROWS):
+            rows = {name: array[first : first + MAX_BATCH_ROWS] for name, array in inputs.items()}
+            reply = self._call(f"{path}:predict", {"signature_name": signature, "inputs": rows})["outputs"]
+            parts.append(reply if len(gives) > 1 else dict.fromkeys(gives, reply))
+        return {
+            name: _joined([np.array(part[name], DTYPES[info["dtype"]]) for part in parts])
+            for name, info in gives.items()
+        }
 
     def _call(self, path: str, body: dict[str, Any] | None = None) -> Any:
         address = f"{self.url}/v1/models/{quote(self.name, safe='')}{path}"
@@ -135,3 +142,13 @@ class Client:
             return reply
         kind = {400: InputError, 404: _NotServed, 413: InputError}.get(response.status, ConnectionError)
         raise kind(f"{self.name!r} at {self.url}: {cause(str(reply.get('error', reply)))}")
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    """A batching server makes each reply as wide as its batch's widest row, so the parts may differ."""
+    shape = sum(map(len, parts)), *np.max([part.shape for part in parts], axis=0)[1:]
+    whole, first = np.zeros(shape, np.result_type(*parts)), 0
+    for part in parts:
+        whole[first:][tuple(map(slice, part.shape))] = part
+        first += len(part)
+    return whole

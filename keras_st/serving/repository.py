@@ -1,20 +1,17 @@
 """The models in a folder, each at its newest version that loads."""
 
 import gc
-import logging
 import threading
 import weakref
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from keras_st.serving.conventions import versions
-from keras_st.serving.servable import Servable
+from keras_st.serving.conventions import FileFingerprint, file_fingerprint, log, versions
 
-log = logging.getLogger("keras_st.serve")
-
-FileFingerprint = frozenset[tuple[Path, int, int]]
+if TYPE_CHECKING:
+    from keras_st.serving.servable import Servable
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class Model:
         failures: The files and the error of each newer version, which is tried again once they change.
     """
 
-    servable: Servable | None = None
+    servable: "Servable | None" = None
     stamp: FileFingerprint = frozenset()
     failures: dict[int, tuple[FileFingerprint, str]] = field(default_factory=dict)
 
@@ -46,9 +43,11 @@ class Model:
         }
 
     def refreshed(self, base: Path) -> "Model":
+        from keras_st.serving.servable import Servable
+
         failures = {}
         for version, folder in versions(base).items():
-            stamp = _stamp(folder)
+            stamp = file_fingerprint(path for path in folder.rglob("*") if path.is_file())
             if self.servable and stamp and stamp == self.stamp:
                 break
             if version in self.failures and self.failures[version][0] == stamp:
@@ -98,8 +97,3 @@ class ModelRepository:
             # A retired version's last request is done, but its graph is full of cycles.
             self._retired.clear()
             gc.collect()
-
-
-def _stamp(folder: Path) -> FileFingerprint:
-    files = {path: path.stat() for path in folder.rglob("*") if path.is_file()}
-    return frozenset((path, stat.st_size, stat.st_mtime_ns) for path, stat in files.items())

@@ -13,7 +13,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from keras_st.backend import keras
 from keras_st.errors import InputError
 from keras_st.inputs.batches import Arrays
-from keras_st.serving.conventions import EXAMPLE, WARMUP, fingerprint
+from keras_st.serving.conventions import BATCHING, EXAMPLE, MAX_BATCH_ROWS, WARMUP, fingerprint
 from keras_st.tasks import request_checks as checks
 from keras_st.tasks.endpoint import Endpoint
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE, Predictor
@@ -21,6 +21,11 @@ from keras_st.tasks.task import find_task
 
 # Each row of a reply may hold megabytes, so a small request must not ask for thousands.
 MAX_DESCRIPTIONS = 64
+BATCHING_PARAMETERS = f"""max_batch_size {{ value: {MAX_BATCH_ROWS} }}
+batch_timeout_micros {{ value: 1000 }}
+max_enqueued_batches {{ value: 1000 }}
+pad_variable_length_inputs: true
+"""
 
 
 def write_version(predictor: Predictor, folder: Path) -> None:
@@ -40,6 +45,8 @@ def write_version(predictor: Predictor, folder: Path) -> None:
         # This is how TensorFlow reports a full disk.
         raise OSError(error.message.rpartition("; ")[2].split("\n")[0]) from error
     (folder / EXAMPLE).write_text(_body(endpoints[DEFAULT_SIGNATURE].example))
+    if all(endpoint.paddable for endpoint in endpoints.values()):
+        (folder / BATCHING).write_text(BATCHING_PARAMETERS)
 
 
 @contextmanager
@@ -87,8 +94,10 @@ def _describe(description: str) -> Endpoint:
     """
 
     def describe(request: dict[str, Any]) -> dict[str, Any]:
-        known, message = request["known"], f"describe answers at most {MAX_DESCRIPTIONS} rows."
-        known = checks.refuse(known, tf.size(known) > MAX_DESCRIPTIONS, message)
+        known, message = request["known"], f"describe sends at most {MAX_DESCRIPTIONS} descriptions at once."
+        # A batching server joins many clients' checks, which cost nothing.
+        unknown = tf.math.count_nonzero(tf.not_equal(known, fingerprint(description)))
+        known = checks.refuse(known, unknown > MAX_DESCRIPTIONS, message)
         is_known = tf.cast(tf.equal(known, fingerprint(description)), tf.int32)
         return {"json": tf.gather(tf.constant([description, ""]), is_known)}
 

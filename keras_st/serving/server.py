@@ -1,67 +1,107 @@
-"""The embedded server: TF Serving's REST calls for laptops and tests."""
+"""The server: `predict` over REST for `.kst` files, and TF Serving's calls for exports."""
 
 import gc
 import logging
+import os
 import socket
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from keras_st.errors import InputError, check_count, require
 from keras_st.files import FilePath
+from keras_st.serving.conventions import log
 
 POLL_SECONDS = 1.0
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-def serve(folder: FilePath, host: str = "127.0.0.1", port: int = 8501) -> None:
-    """Serve each `folder/NAME/VERSION` until interrupted, and pick up new versions while running.
+def serve(
+    folder: FilePath | Sequence[FilePath],
+    host: str = "127.0.0.1",
+    port: int = 8501,
+    *,
+    data: Any = None,
+    token: str | None = None,
+    **reading: Any,
+) -> None:
+    """Serve until interrupted, and pick up new versions and new data while running.
 
     Args:
-        folder: Holds a folder for each model, or is itself one model's folder.
-        host: The address to listen on. There is no authentication, so by default only this machine can ask.
+        folder: One or more `.kst` files, folders that hold a folder for each export, or exports' folders.
+        host: The address to listen on. By default only this machine can ask.
         port: The port, or 0 for any free one.
+        data: The history or traffic for the `.kst` files, as a path, a glob or a list.
+        token: What callers must send as a bearer token; by default, `KERAS_ST_TOKEN` if it is set.
+        reading: Further arguments of the data's reader.
     """
     uvicorn = require("uvicorn", "serve")
     check_count("port", port, least=0, most=65_535)
-    root = Path(folder).expanduser().resolve()
-    if not root.is_dir():
-        raise InputError(f"{folder} is not a folder. Give the one that holds the exported models.")
-    if (root / "saved_model.pb").exists():
-        raise InputError(f"{folder} is one version of a model. Serve the model's folder, {root.parent}.")
+    files, folders = _models([folder] if isinstance(folder, str | os.PathLike) else folder)
+    if (data is not None and not files) or (reading and data is None):
+        raise InputError("Data is for .kst files, and a reader's options are for data. Give those too.")
+    token = token or os.environ.get("KERAS_ST_TOKEN")
     with _listen(host, port) as listener:
-        # This starts TensorFlow without its log, and only once the arguments are known to be good.
-        import_module("keras_st.backend")
-        from keras_st.serving.app import App
-        from keras_st.serving.repository import ModelRepository, log
+        if folders:
+            # This starts TensorFlow without its log, and only once the arguments are known to be good.
+            import_module("keras_st.backend")
+        app = require("keras_st.serving.app", "serve")
+        from keras_st.serving.access import NEEDS_TOKEN, is_loopback
+        from keras_st.serving.live import LivePredictor
+        from keras_st.serving.repository import ModelRepository
 
         if not log.handlers:
             log.addHandler(logging.StreamHandler())
             log.setLevel(logging.INFO)
             log.propagate = False
+        predictors = {file.stem: LivePredictor(file, data, reading) for file in files}
+        personal = any(each.snapshot.predictor.card.task == "next_place" for each in predictors.values())
+        if personal and data is not None and not (token or is_loopback(listener.getsockname()[0])):
+            raise InputError(NEEDS_TOKEN)
         # A request is thousands of lists, which would keep the collector walking all of TensorFlow's objects.
         gc.freeze()
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-        catalogue, stopped = ModelRepository(root), threading.Event()
-        catalogue.poll()
+        repositories, stopped = [ModelRepository(each) for each in folders], threading.Event()
+        for repository in repositories:
+            repository.poll()
 
-        def watch() -> None:
+        def watch(followed: Any) -> None:
             while not stopped.wait(POLL_SECONDS):
-                catalogue.poll()
+                followed.poll()
 
-        config = uvicorn.Config(
-            App(catalogue), lifespan="off", ws="none", proxy_headers=False, log_level="warning"
-        )
+        routes = app.App(repositories, predictors, token).api
+        config = uvicorn.Config(routes, lifespan="off", ws="none", proxy_headers=False, log_level="warning")
         address = f"[{host}]" if ":" in host else host
-        found = "" if catalogue.models else f" (no model in {root} yet)"
-        log.info("Listening on http://%s:%d%s", address, listener.getsockname()[1], found)
-        threading.Thread(target=watch, daemon=True).start()
+        empty = "".join(f" (no model in {each.folder} yet)" for each in repositories if not each.models)
+        log.info("Listening on http://%s:%d%s", address, listener.getsockname()[1], empty)
+        for followed in (*repositories, *predictors.values()):
+            threading.Thread(target=watch, args=(followed,), daemon=True).start()
         try:
             with suppress(KeyboardInterrupt):
                 uvicorn.Server(config).run([listener])
         finally:
             stopped.set()
+
+
+def _models(paths: Sequence[FilePath]) -> tuple[list[Path], list[Path]]:
+    """The files and the folders among `paths`. A link to a file stays one, since it may be repointed."""
+    files, folders = list[Path](), list[Path]()
+    for given in paths:
+        path = Path(given).expanduser().absolute()
+        if path.is_file():
+            if any(path.stem == other.stem for other in files):
+                raise InputError(f"Two files would be served as {path.stem!r}. Rename one.")
+            files.append(path)
+        elif not path.is_dir():
+            raise InputError(f"{given} is not a folder or a .kst file. Give one that exists.")
+        elif (path / "saved_model.pb").exists():
+            raise InputError(f"{given} is one version of a model. Serve the model's folder, {path.parent}.")
+        else:
+            folders.append(path.resolve())
+    return files, folders
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -17,9 +17,11 @@ class Endpoint:
         inputs: A `tf.TensorSpec` by name, each with a batch axis.
         example: A valid request.
         resources: Lookup tables and the like that the function uses, beside the model.
+        paddable: False if padding an input's open axes would change the answer. It is then not batched.
     """
 
     function: Callable[[dict[str, Any]], dict[str, Any]]
     inputs: dict[str, Any]
     example: Arrays
     resources: tuple[Any, ...] = ()
+    paddable: bool = True

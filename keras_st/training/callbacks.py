@@ -1,6 +1,7 @@
 """What watches a fit: early stopping, and the progress bar."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from keras_st.training.run import Run
 
 # JAX queues steps ahead of the device, and a callback that waited for each loss would stall it.
 ASYNC_BATCH_ENDS = keras.backend.backend() == "jax"
+LOG_SECONDS = 30
 
 
 class AnnealedEarlyStopping(keras.callbacks.Callback):
@@ -102,7 +104,11 @@ class Progress(keras.callbacks.Callback):
     def __init__(self, label: str, epochs: range, epoch_steps: int) -> None:
         super().__init__()
         done, total = epochs.start * epoch_steps, epochs.stop * epoch_steps
-        self.bar = tqdm(desc=label, initial=done, total=total, unit="batch", mininterval=0.5)
+        # In a log, each update is a line for ever. A notebook's stream is no terminal either, but redraws.
+        pause = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else LOG_SECONDS
+        self.bar = tqdm(
+            desc=label, initial=done, total=total, unit="batch", mininterval=pause, maxinterval=math.inf
+        )
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.bar.update()

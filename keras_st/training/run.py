@@ -19,6 +19,7 @@ class Run:
     """The arguments of `fit` that belong to one run and not to the model, and how far that run has come.
 
     Attributes:
+        devices: What it trains on, in words.
         stages: How many have begun.
         learnt: Whether any step has been taken, so that there are weights worth keeping.
         pressed: Whether this process has had a Ctrl-C.
@@ -29,6 +30,7 @@ class Run:
     strategy: Any = None
     checkpoint: FilePath | None = None
     callbacks: tuple[Any, ...] = ()
+    devices: str = ""
     stages: int = 0
     learnt: bool = False
     pressed: bool = False

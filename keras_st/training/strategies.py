@@ -26,6 +26,18 @@ def find_strategy(choice: Any) -> Any:
     return _multi_worker() if choice == "multi_worker" else choice
 
 
+def ready_devices(strategy: Any) -> str:
+    """Name the devices that a fit will use. On a GPU, only deterministic kernels let a seed repeat."""
+    if keras.backend.backend() != "tensorflow":
+        return keras.distribution.list_devices()[0].partition(":")[0].upper()
+    import tensorflow as tf
+
+    if gpus := tf.config.get_visible_devices("GPU"):
+        tf.config.experimental.enable_op_determinism()
+    kind, count = "GPU" if gpus else "CPU", strategy.num_replicas_in_sync if strategy else 1
+    return kind if count == 1 else f"{count} {kind}s"
+
+
 @cache
 def worker_total(strategy: Any) -> Callable[[int], int]:
     """A function that sums a number over the strategy's workers."""

@@ -13,7 +13,7 @@ from keras_st.training.dataset import Dataset
 from keras_st.training.optimizer import annealing_conflict, make_optimizer
 from keras_st.training.recipe import Recipe
 from keras_st.training.run import Run
-from keras_st.training.strategies import find_strategy, worker_total
+from keras_st.training.strategies import find_strategy, ready_devices, worker_total
 
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
 if ON_TENSORFLOW:
@@ -63,7 +63,7 @@ def train(
         if recipe.anneal and isinstance(callback, RATE_SETTERS):
             raise annealing_conflict(type(callback).__name__)
     strategy = find_strategy(run.strategy)
-    run.total = worker_total(strategy)
+    run.total, run.devices = worker_total(strategy), ready_devices(strategy)
     run.stages += 1
     if hurried := run.interrupted():
         recipe = replace(recipe, epochs=1)
@@ -109,5 +109,5 @@ def _run_stage(
             stopping.on_train_end()
             return
     if run.verbose and run.is_chief:
-        callbacks.insert(0, Progress(stopping.label, epochs, len(training)))
+        callbacks.insert(0, Progress(f"{stopping.label} on {run.devices}", epochs, len(training)))
     fit(model, batches, held_out, epochs, callbacks)

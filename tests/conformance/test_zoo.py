@@ -164,6 +164,7 @@ def test_build_needs_no_arguments(fitted):
     assert model.compiled
     assert model.inputs
     assert model.trainable_weights
+    assert "int32" not in {variable.dtype for variable in model.variables}
 
 
 def test_a_network_takes_a_step_in_mixed_precision(fitted):

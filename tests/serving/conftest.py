@@ -1,63 +1,25 @@
 import json
 import os
 import shutil
-import signal
-import subprocess
-import sys
 import time
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import islice
 from pathlib import Path
 
 import pytest
-import urllib3
 
 from tests.serving.papers import ROOT, case_of, fit_paper
+from tests.serving.running import Server, serving
 
 ENTRY = 'config { name: "NAME" base_path: "/models/NAME" model_platform: "tensorflow" }'
 
 
-@dataclass
-class Server:
-    url: str
-    folder: Path
-
-    def __post_init__(self):
-        self.pool = urllib3.PoolManager(maxsize=32, timeout=120, retries=False)
-
-    def call(self, path, body=None):
-        """The status and JSON reply. A `body` of bytes is sent as it is."""
-        content = json.dumps(body) if isinstance(body, dict) else body
-        response = self.pool.request(
-            "GET" if body is None else "POST", f"{self.url}/v1/models/{path}", body=content
-        )
-        return response.status, response.json()
-
-    def wait_for(self, name, version, state="AVAILABLE"):
-        for _ in range(1200):
-            status, reply = self.call(f"{name}/versions/{version}")
-            if status == 200 and reply["model_version_status"][0]["state"] == state:
-                return reply["model_version_status"][0]
-            time.sleep(0.1)
-        pytest.fail(f"{name} version {version} never became {state}: {reply}")
-
-
 @pytest.fixture(scope="session")
 def embedded(tmp_path_factory):
-    """`keras-st serve`, on a free port."""
     folder = tmp_path_factory.mktemp("served") / "models"
     folder.mkdir()
-    command = [sys.executable, "-m", "keras_st", "serve", folder, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            line = process.stderr.readline()
-            assert line.startswith("Listening on http://127.0.0.1:"), line + "".join(
-                islice(process.stderr, 30)
-            )
-            yield Server(line.split()[2], folder)
-        finally:
-            process.send_signal(signal.SIGTERM)
+    with serving(folder, folder) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -52,9 +52,9 @@ def test_versions_swap_under_load_without_a_failed_request(embedded, plus):
     assert embedded.call("swap/versions/9:predict", ZERO)[0] == 404
 
 
-def answer(catalogue, name="model"):
-    catalogue.poll()
-    return catalogue.models[name].servable.predict(b'{"inputs": 0}')
+def answer(repository, name="model"):
+    repository.poll()
+    return repository.models[name].servable.predict(b'{"inputs": 0}')
 
 
 @pytest.mark.parametrize(
@@ -63,31 +63,31 @@ def answer(catalogue, name="model"):
 @pytest.mark.parametrize("kept", [0.5, None])
 def test_a_half_copied_version_waits_until_it_is_whole(tmp_path, plus, file, kept):
     shutil.copytree(plus[2], tmp_path / "model/1")
-    catalogue = ModelRepository(tmp_path)
-    assert answer(catalogue) == b'{"outputs":2.0}'
+    repository = ModelRepository(tmp_path)
+    assert answer(repository) == b'{"outputs":2.0}'
     part = shutil.copytree(plus[3], tmp_path / "model/2") / file
     content = part.read_bytes()
     part.unlink()
     if kept:
         part.write_bytes(content[: int(len(content) * kept)])
-    assert answer(catalogue) == answer(ModelRepository(tmp_path)) == b'{"outputs":2.0}'
-    broken = catalogue.models["model"].statuses()[2]
+    assert answer(repository) == answer(ModelRepository(tmp_path)) == b'{"outputs":2.0}'
+    broken = repository.models["model"].statuses()[2]
     assert broken["state"] == "END"
     assert broken["status"]["error_message"]
     part.write_bytes(content)
-    assert answer(catalogue) == b'{"outputs":3.0}'
+    assert answer(repository) == b'{"outputs":3.0}'
 
 
 def test_deleting_rolls_back_and_then_unloads(tmp_path, plus):
     for version, offset in ((1, 2), (2, 3)):
         shutil.copytree(plus[offset], tmp_path / f"model/{version}")
-    catalogue = ModelRepository(tmp_path)
-    assert answer(catalogue) == answer(ModelRepository(tmp_path / "model")) == b'{"outputs":3.0}'
+    repository = ModelRepository(tmp_path)
+    assert answer(repository) == answer(ModelRepository(tmp_path / "model")) == b'{"outputs":3.0}'
     shutil.rmtree(tmp_path / "model/2")
-    assert answer(catalogue) == b'{"outputs":2.0}'
+    assert answer(repository) == b'{"outputs":2.0}'
     shutil.rmtree(tmp_path / "model")
-    catalogue.poll()
-    assert not catalogue.models
+    repository.poll()
+    assert not repository.models
 
 
 @pytest.mark.parametrize("name", ["../outside", "..%2Foutside", "%2E%2E", "steady/../../outside"])

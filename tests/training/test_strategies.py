@@ -6,8 +6,10 @@ import pytest
 
 import keras_st as kst
 from keras_st.training import strategies
+from keras_st.training.run import Run
 from tests.serving.papers import PAPERS
 from tests.training.scenarios import command, launch
+from tests.training.toy import fit_toy
 
 ONE_A_TASK = PAPERS[::2]
 
@@ -80,3 +82,15 @@ def test_several_workers_need_tf_config(monkeypatch):
     monkeypatch.delenv("TF_CONFIG", raising=False)
     with pytest.raises(kst.InputError, match="needs TF_CONFIG"):
         strategies.find_strategy("multi_worker")
+
+
+def test_a_fit_names_its_devices_and_makes_a_gpu_deterministic(monkeypatch, capsys):
+    fit_toy(Run(), epochs=50)
+    lines = capsys.readouterr().err.split("\r")[1:]
+    assert len(lines) == 2
+    assert lines[-1].startswith("toy on CPU: 100%")
+    asked = []
+    monkeypatch.setattr("tensorflow.config.get_visible_devices", lambda kind: [kind])
+    monkeypatch.setattr("tensorflow.config.experimental.enable_op_determinism", lambda: asked.append(True))
+    assert strategies.ready_devices(None) == "GPU"
+    assert asked
