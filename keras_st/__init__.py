@@ -20,10 +20,13 @@ _HOMES = {
     "list_models": "zoo",
     "load": "api",
     "load_model": "api",
+    "plot_forecast": "plots.forecast",
     "read_demand": "data.demand.reader",
     "read_routes": "data.routes.reader",
     "read_visits": "data.visits.reader",
     "register": "zoo",
+    "tune": "tuning",
+    "write_forecast": "plots.forecast",
 }
 _SUBPACKAGES = ("datasets", "layers")
 
@@ -41,10 +44,13 @@ __all__ = [
     "list_models",
     "load",
     "load_model",
+    "plot_forecast",
     "read_demand",
     "read_routes",
     "read_visits",
     "register",
+    "tune",
+    "write_forecast",
 ]
 
 if TYPE_CHECKING:
@@ -56,7 +62,9 @@ if TYPE_CHECKING:
     from keras_st.data.routes.routes import Routes
     from keras_st.data.visits.reader import read_visits
     from keras_st.data.visits.visits import Visits
+    from keras_st.plots.forecast import plot_forecast, write_forecast
     from keras_st.serving.client import Client
+    from keras_st.tuning import tune
     from keras_st.zoo import list_models, register
 
 

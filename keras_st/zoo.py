@@ -29,13 +29,13 @@ def _row(
     *,
     paper: str = "",
     trainer: str | None = None,
+    space: Options | None = None,
 ) -> ModelSpec:
     """`builder` and `trainer` lie in `models`. A function builds a network, and a class is an `Estimator`."""
     presets = {"default": default} | ({} if published is None else {"paper": published})
     is_network = builder.partition(":")[2].islower()
-    return ModelSpec(
-        name, task, f"models.{builder}", presets, paper, is_network, trainer and f"models.{trainer}"
-    )
+    trainer = trainer and f"models.{trainer}"
+    return ModelSpec(name, task, f"models.{builder}", presets, paper, is_network, trainer, space or {})
 
 
 demand, next_place, travel_time = (partial(_row, task) for task in ("demand", "next_place", "travel_time"))
@@ -43,8 +43,9 @@ recurrent = partial(next_place, trainer="baselines.next_place.recurrent:Recurren
 
 # fmt: off
 _ROWS = (
-    demand("dmvst", "dmvst.builder:dmvst", dmvst.DEFAULT, dmvst.PAPER, paper="Yao et al., AAAI 2018"),
-    demand("stdaan", "stdaan.builder:stdaan", stdaan.DEFAULT, stdaan.PAPER,
+    demand("dmvst", "dmvst.builder:dmvst", dmvst.DEFAULT, dmvst.PAPER, space=dmvst.SPACE,
+           paper="Yao et al., AAAI 2018"),
+    demand("stdaan", "stdaan.builder:stdaan", stdaan.DEFAULT, stdaan.PAPER, space=stdaan.SPACE,
            paper="Wang et al., IEEE TITS 2022", trainer="stdaan.trainer:JointTrainer"),
     ModelSpec("auto", "demand", "auto:Blend", {"default": demand_presets.AUTO}, is_network=False),
     demand("ha", "baselines.demand.naive:HistoricalAverage", demand_presets.HA, demand_presets.HA_PAPER),
@@ -58,9 +59,10 @@ _ROWS = (
     demand("lasso", "baselines.demand.linear:Lasso", demand_presets.REGRESSION,
            demand_presets.REGRESSION_PAPER),
     demand("lightgbm", "baselines.demand.trees:LightGBM", demand_presets.TREES,
+           space={"leaves": (7, 255), "learning_rate": (0.03, 0.2)},
            paper="Ke et al., NeurIPS 2017"),
     demand("xgboost", "baselines.demand.trees:XGBoost", demand_presets.TREES, demand_presets.TREES_PAPER,
-           paper="Chen and Guestrin, KDD 2016"),
+           space={"depth": (3, 10), "learning_rate": (0.03, 0.2)}, paper="Chen and Guestrin, KDD 2016"),
     demand("mlp", "baselines.demand.mlp:mlp", demand_presets.MLP, demand_presets.MLP_PAPER),
     demand("stid", "baselines.demand.stid:stid", demand_presets.STID, paper="Shao et al., CIKM 2022"),
     demand("deepst", "baselines.demand.deepst:deepst", demand_presets.THREE_VIEWS,
@@ -75,9 +77,9 @@ _ROWS = (
     demand("metast", "baselines.demand.metast:metast", demand_presets.METAST,
            paper="Yao et al., WWW 2019", trainer="baselines.demand.metast:MetaTrainer"),
 
-    next_place("deepmove", "deepmove.builder:deepmove", deepmove.DEFAULT, deepmove.PAPER,
+    next_place("deepmove", "deepmove.builder:deepmove", deepmove.DEFAULT, deepmove.PAPER, space=deepmove.SPACE,
                paper="Feng et al., WWW 2018"),
-    next_place("ctle", "ctle.builder:ctle", ctle.DEFAULT, ctle.PAPER,
+    next_place("ctle", "ctle.builder:ctle", ctle.DEFAULT, ctle.PAPER, space=ctle.SPACE,
                paper="Lin et al., AAAI 2021", trainer="ctle.trainer:MaskedTrainer"),
     recurrent("rnn", "baselines.next_place.recurrent:recurrent", place_presets.RNN),
     recurrent("erpp", "baselines.next_place.recurrent:recurrent", place_presets.ERPP,
@@ -90,12 +92,14 @@ _ROWS = (
     next_place("user_markov", "baselines.next_place.counting:UserMarkov", place_presets.COUNTING),
     next_place("pmm", "baselines.next_place.pmm:PeriodicMixture", {}, paper="Cho et al., KDD 2011"),
 
-    travel_time("dueta", "dueta.builder:dueta", dueta.DEFAULT, dueta.PAPER, paper="Huang et al., CIKM 2022"),
+    travel_time("dueta", "dueta.builder:dueta", dueta.DEFAULT, dueta.PAPER, space=dueta.SPACE,
+                paper="Huang et al., CIKM 2022"),
     travel_time("deeptravel", "baselines.travel_time.deeptravel:deeptravel", route_presets.DEEPTRAVEL,
                 paper="Zhang et al., IJCAI 2018"),
     travel_time("constgat", "baselines.travel_time.constgat:constgat", route_presets.CONSTGAT,
                 paper="Fang et al., KDD 2020"),
-    travel_time("eta_trees", "baselines.travel_time.trees:EtaTrees", route_presets.TREES),
+    travel_time("eta_trees", "baselines.travel_time.trees:EtaTrees", route_presets.TREES,
+                space={"leaves": (7, 255)}),
     travel_time("avg", "baselines.travel_time.average:LinkAverage", route_presets.AVERAGE),
 )
 # fmt: on

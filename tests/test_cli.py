@@ -58,6 +58,7 @@ def test_demand_commands_equal_the_python_calls(run):
     assert pd.read_csv("table.csv")["model"].tolist() == ["ha", "last"]
     assert "kst.read_demand('trips.csv', step='1h')" in run("inspect trips.csv --step 1h")
     assert "dmvst" in run("models")
+    assert run("tune ha trips.csv --trials 2 --space period=['day'] --quiet").count("complete") == 2
 
 
 def test_next_place_commands(run):

@@ -20,7 +20,7 @@ NAIVE = {"demand": "the time-of-week mean", "next_place": "counting visits", "tr
 
 
 def run(command: str, **arguments: Any) -> None:
-    if command == "fit":
+    if command in ("fit", "tune"):
         arguments.setdefault("out", f"{arguments['model']}.kst")
     if command != "demo":
         check_outputs(command, arguments)
@@ -77,6 +77,14 @@ def fit(
     if forecast:
         write_table(_call(predictor.predict, records, **asking), forecast)
         _say(f"Saved {forecast}")
+
+
+def tune(model: str, data: list[str], out: str, space: Any = (), **options: Any) -> None:
+    records = _read(zoo.find(model).task, data, _reader_options(options))
+    searched = {name: literal(values) for name, values in space} or None
+    (best := kst.tune(model, records, space=searched, **_model_options(options))).save(out)
+    print(best.trials.to_string())
+    _say(f"Saved {out}")
 
 
 def update(saved: str, data: list[str], out: str, **options: Any) -> None:

@@ -29,7 +29,7 @@ def check_outputs(command: str, arguments: dict[str, Any]) -> None:
             raise InputError(
                 f"--{name} {path} is an input of this command, and would be lost. Choose another."
             )
-        if path.suffix == ".kst" and (name != "out" or command not in ("fit", "update")):
+        if path.suffix == ".kst" and (name != "out" or command not in ("fit", "tune", "update")):
             raise InputError(
                 f"--{name} {path} names a saved predictor, and this writes none. Choose another."
             )

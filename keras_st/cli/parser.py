@@ -101,6 +101,15 @@ COMMANDS: dict[str, tuple[str, list[str], Flags]] = {
         | {"source": {"help": "demand: another city's file to learn from, read on a grid of its own"}}
         | {"checkpoint": {"help": "a folder to keep the fit's state in, and resume from"}},
     ),
+    "tune": (
+        "search a model's options on validation data, and save the best predictor",
+        ["model", "data"],
+        {"out": {"help": "the .kst file to write (MODEL.kst)"}}
+        | {"trials": {"help": "how many sets of options to try (20)", "type": int}}
+        | {"space": pairs("an option's [values] or (low, high), such as 'epochs=[10, 30]'")}
+        | {"checkpoint": {"help": "a folder to keep the trials in, and resume from"}}
+        | FITTING,
+    ),
     "update": ("train a predictor on with new data", ["saved", "data"], SAVED | RUNNING),
     "predict": (
         "predict what follows the data",

@@ -33,7 +33,7 @@ def plot_forecast(
 
     Example:
         >>> demand = kst.datasets.sample_demand(days=9, shape=(2, 2))
-        >>> plot_forecast(kst.fit("ha", demand).predict(demand, 48), demand).get_title()
+        >>> kst.plot_forecast(kst.fit("ha", demand).predict(demand, 48), demand).get_title()
         'From 2024-03-13 00:00, 24 h'
     """
     from matplotlib.colors import PowerNorm

@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from importlib import import_module
 from typing import Any, Self
@@ -28,6 +28,7 @@ class ModelSpec:
         paper: Where the model comes from.
         is_network: Which kind `builder` is.
         trainer: The `Trainer` of a network that trains in its own way.
+        space: What `tune` searches with the default preset.
     """
 
     name: str
@@ -37,6 +38,7 @@ class ModelSpec:
     paper: str = ""
     is_network: bool = True
     trainer: str | None = None
+    space: Options = field(default_factory=dict)
 
     def resolve(self, preset: str = "default", given: Options | None = None) -> "Config":
         """Check the options `given`, and fill in all the others."""

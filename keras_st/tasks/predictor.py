@@ -41,6 +41,7 @@ class Card:
         interrupted: Whether Ctrl-C cut its training short.
         edited: Whether it was fitted from a user's edit of the network that `name` builds.
         reading: The options that its data was read with.
+        trials: What `tune` tried, if it came from there.
     """
 
     task: str
@@ -54,6 +55,7 @@ class Card:
     interrupted: bool = False
     edited: bool = False
     reading: dict[str, Any] = field(default_factory=dict)
+    trials: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(eq=False, repr=False)
@@ -123,6 +125,11 @@ class Predictor(ABC):
     def history(self) -> pd.DataFrame:
         """The losses and metrics of each epoch."""
         return pd.DataFrame(self.card.history, pd.RangeIndex(1, len(self.card.history) + 1, name="epoch"))
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """The options, state and validation score of each of `tune`'s trials. The first has the defaults."""
+        return pd.DataFrame(self.card.trials).rename_axis("trial")
 
     def update(self, data: Any, *, epochs: int | None = None, seed: int = 0, verbose: int = 1) -> Self:
         """A new predictor, trained on from this one, that also knows what is new in `data`."""

@@ -13,3 +13,7 @@ PAPER = {
     "epochs": 5, "epoch_targets": 200_000, "batch_size": 16, "learning_rate": 0.0001,
     "anneal": False, "clip_norm": None,
 }
+# What `tune` searches.
+SPACE = {
+    "learning_rate": (0.002, 0.015), "embedding_decay": (1.0, 40.0), "epochs": [7, 14, 21], "depth": [1, 2],
+}

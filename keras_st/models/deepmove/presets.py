@@ -11,3 +11,8 @@ PAPER = {
     "epochs": 20, "epoch_targets": 200_000, "batch_size": 8, "patience": 2, "learning_rate": 0.001,
     "weight_decay": 0.01,
 }
+# What `tune` searches.
+SPACE = {
+    "learning_rate": (0.002, 0.015), "weight_decay": (0.01, 0.5), "embedding_decay": (1.0, 40.0),
+    "epochs": [7, 14, 21], "dropout": [0.1, 0.3, 0.5],
+}

@@ -11,3 +11,8 @@ PAPER = {
     "epochs": 100, "epoch_targets": 20_000, "patience": 10, "learning_rate": 0.001,
     "anneal": False, "clip_norm": None,
 }
+# What `tune` searches.
+SPACE = {
+    "learning_rate": (0.002, 0.012), "weight_decay": (0.03, 1.0), "epochs": [8, 15, 25],
+    "filters": [16, 24, 32], "lstm_units": [16, 32, 48],
+}

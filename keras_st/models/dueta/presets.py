@@ -11,3 +11,8 @@ PAPER = {
     "epochs": 20, "epoch_targets": 3_000_000, "batch_size": 256, "patience": 3, "learning_rate": 3e-5,
     "anneal": False, "clip_norm": None,
 }
+# What `tune` searches.
+SPACE = {
+    "learning_rate": (0.002, 0.012), "embedding_decay": (0.3, 8.0), "epochs": [5, 8, 12],
+    "units": [16, 32, 64],
+}

@@ -12,3 +12,8 @@ PAPER = {
     "epochs": 50, "epoch_targets": 200_000, "batch_size": 8, "patience": 5, "learning_rate": 0.001,
     "anneal": False, "clip_norm": None,
 }
+# What `tune` searches.
+SPACE = {
+    "learning_rate": (0.003, 0.02), "weight_decay": (0.03, 1.0), "gamma": [0, 0.01, 0.1],
+    "target_weight": [None, 0.01, 0.1],
+}
