@@ -77,8 +77,8 @@ _ROWS = (
     demand("metast", "baselines.demand.metast:metast", demand_presets.METAST,
            paper="Yao et al., WWW 2019", trainer="baselines.demand.metast:MetaTrainer"),
 
-    next_place("deepmove", "deepmove.builder:deepmove", deepmove.DEFAULT, deepmove.PAPER, space=deepmove.SPACE,
-               paper="Feng et al., WWW 2018"),
+    next_place("deepmove", "deepmove.builder:deepmove", deepmove.DEFAULT, deepmove.PAPER,
+               space=deepmove.SPACE, paper="Feng et al., WWW 2018"),
     next_place("ctle", "ctle.builder:ctle", ctle.DEFAULT, ctle.PAPER, space=ctle.SPACE,
                paper="Lin et al., AAAI 2021", trainer="ctle.trainer:MaskedTrainer"),
     recurrent("rnn", "baselines.next_place.recurrent:recurrent", place_presets.RNN),
