@@ -9,6 +9,14 @@ from typing import Any, TypeVar, cast
 Reader = TypeVar("Reader", bound=Callable[..., Any])
 
 
+class Remembered(str):
+    """The column that played a role before. In a file without it, the role is found as usual."""
+
+
+def remembered(columns: Mapping[str, Any]) -> dict[str, Any]:
+    return {role: Remembered(name) if isinstance(name, str) else name for role, name in columns.items()}
+
+
 def remembers(*names: str) -> Callable[[Reader], Reader]:
     """Have a reader note these keywords in its result's `reading`, and default to those that `like=` noted.
 
@@ -23,8 +31,8 @@ def remembers(*names: str) -> Callable[[Reader], Reader]:
             options |= {
                 name: value for name, value in given.items() if value is not None or name not in names
             }
-            if "columns" in noted and isinstance(given.get("columns"), Mapping):
-                options["columns"] = {**noted["columns"], **given["columns"]}
+            if noted.get("columns") and isinstance(given.get("columns"), Mapping | None):
+                options["columns"] = remembered(noted["columns"]) | dict(given.get("columns") or {})
             data = reader(*arguments, **options)
             kept = json.dumps({name: options[name] for name in names if name in options}, default=_plain)
             return replace(data, reading=json.loads(kept) | data.reading)

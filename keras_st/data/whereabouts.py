@@ -1,15 +1,16 @@
 """What positions say about a city's clock, and whether they agree with what else is known of it."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cache
 from importlib.resources import files
 from itertools import product
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+
+from keras_st.data.timezones import seasons
 
 INHABITED = (-56, 72)  # Latitudes.
 LOOKUPS = 50
@@ -83,8 +84,7 @@ def _zone(lat: float, lon: float) -> str | None:
 
 @cache
 def _offsets(zone: str) -> tuple[timedelta | None, ...]:
-    """A zone's offsets in January and July, which tell one clock from another."""
-    return tuple(datetime(2024, month, 15, tzinfo=ZoneInfo(zone)).utcoffset() for month in (1, 7))
+    return tuple(day.utcoffset() for day in seasons(zone))
 
 
 @cache

@@ -1,10 +1,14 @@
 """The names that trip files give their columns."""
 
+import re
+
 from keras_st.data.tables import LAT, LON, TIME, Role
 
 WHEN = "(date)?time(stamp)?(ms)?|at|ts|dt|on"
-PLACE = "(station|location|zone|region|area|dock|kiosk|stop|cell|hub|taz|hex|h3)"
-KEY = "(id|code|number|no|index)"
+PLACE = (
+    "(station(complex)?|emplacement|estacion|location|zone|region|area|dock|kiosk|stop|cell|hub|taz|hex|h3)"
+)
+KEY = "(id|code|number|no|index|pk)"
 TRIPS = "(trip|ride|pickup|order|request|rental|departure|booking)s?"
 
 
@@ -18,15 +22,17 @@ def _end_roles(words: str, letters: str, foreign: str) -> dict[str, list[str]]:
     return {
         "time": [
             f"local{end}({WHEN})|{end}({WHEN})local",
-            f"{end}({WHEN}|일시|时间)|({WHEN}){end}",
+            f"{end}(hour)?({WHEN}|일시|时间)|({WHEN}){end}",
             f".*({words})({WHEN})(utc)?",
-            f"{end}(date|day)",
+            f"{end}(date|day)|fecha{end}",
             f"{end}(hour)?",
         ],
+        "name": [f"{end}{PLACE}name", f"{end}{PLACE}"],
         "lat": coordinate(LAT),
         "lon": coordinate(LON),
         "region": [
-            f"{end}({PLACE}{KEY}|대여소id)|{KEY}?{PLACE}{KEY}?{end}|.*({words}){PLACE}{KEY}",
+            f"{end}({PLACE}{KEY}|대여소id)|{KEY}?{PLACE}{KEY}?{end}|.*({words}){PLACE}{KEY}|{KEY}{end}{PLACE}"
+            f"|ciclo{PLACE}{end}(id)?",
             f"{end}({PLACE}|communityarea|censustract|geohash|대여소번호)",
             f"{end}({PLACE}name|id)",
         ],
@@ -34,12 +40,14 @@ def _end_roles(words: str, letters: str, foreign: str) -> dict[str, list[str]]:
 
 
 _START = _end_roles(
-    "pickup|start|started|starting|origin|departure|checkout", "pu|from|begin|source|o", "대여|开始|上车"
+    "pickup|start|started|starting|origin|departure|checkout",
+    "pu|from|begin|source|o",
+    "unplug|retiro|origen|대여|开始|上车",
 )
 _END = _end_roles(
     "dropoff|localend|rentalend|ended|ending|destination|arrival|return",
     "end|stop|do|to|dest|finish|d",
-    "반납|结束|下车",
+    "plug|arribo|destino|반납|结束|下车",
 )
 
 ROLES = {
@@ -50,7 +58,7 @@ ROLES = {
         f"({TIME})(utc)?|utc({TIME})",
         f"(request|order|booking|created|event)(ed)?({WHEN})",
         *_START["time"][3:],
-        "date|day|ds|datum|fecha",
+        "date|day|dteday|ds|datum|fecha",
         "hour|(time|hour)?(period|bucket|slot|bin|interval|window)(start)?",
         required=True,
     ),
@@ -73,6 +81,36 @@ ROLES = {
     "user": Role("id"),
     "trip_id": Role("id", "tripid", "rideid", ".*rentalid", "orderid", "bookingid", "requestid", "uniquekey"),
 }
+
+# Read only to find the id of a station that another column has by name.
+NAME_ROLES = {
+    f"{end}region_name": Role("text", *names["name"]) for end, names in (("", _START), ("end_", _END))
+}
+
+# These names mean counts and their series only where the times are regular.
+LIKELY_COUNT = Role(
+    "count",
+    "y|target(value)?|(total|daily|hourly)?(ridership|riders|boardings|entries|passengers|visitors|pedestrians)",
+    "(traffic)?(volume|flow)|(hourly|daily|total|rentedbike|bike|cycle|vehicle|pedestrian)counts?|anzahl",
+    "values?|total",
+)
+SERIES = Role(
+    "id",
+    "(unique|item|series|timeseries)id",
+    f"(sensor|counter|detector|site|series|item|route|line){KEY}",
+    "(sensor|counter|detector|site|series|item)(name)?",
+)
+
+_CALENDAR = (
+    "year|yr|month|mnth|week|weekofyear|day|dayof(week|month|year)|dow|hour|hr|minute|season|quarter"
+    "|(is)?(weekday|weekend|holiday|workingday)"
+)
+_WEATHER = "a?temp(erature)?[cf]?|hum(idity)?|wind(speed)?|rain(fall)?|snow(fall)?|precip(itation)?|prcp"
+COVARIATE = re.compile(f"{_CALENDAR}|{_WEATHER}|id|index|instant|unnamed\\d*")
+NO_COUNT = re.compile(
+    f"{COVARIATE.pattern}|[xy]|age|.*({KEY}|type|year|zip)|(is|has)(member|[a-z]+ed)"
+    "|.*(duration|seconds|minutes|time|distance|miles|km|fare|price|amount|tips?|tolls?|speed|capacity).*"
+)
 
 REGION_ROLES = {
     "region_id": Role("id", f"{PLACE}{KEY}|대여소id", "id|geoid", f"{PLACE}|{KEY}", f"{PLACE}?name"),

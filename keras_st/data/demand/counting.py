@@ -1,14 +1,20 @@
 """Rows to counts, in SQL, so that memory does not grow with the rows."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
+from keras_st.data.demand.demand import MAX_COUNT
+from keras_st.data.demand.overlaps import repeating_parts
 from keras_st.data.demand.period import Period, Timeline
 from keras_st.data.demand.places import UNIT, RegionAssigner
 from keras_st.data.tables import LoadedTable
 from keras_st.errors import InputError
+
+WHOLE_CITY = "all"  # The id of a series that has no regions.
+BLANK = "count missing or negative"
 
 
 class Trips:
@@ -28,9 +34,11 @@ class Trips:
         parts = table.select(roles)
         # Grouping by ids needs room for its hash tables.
         self.engine.bound_memory(192 if {"trip_id", "user", "region", "row"} & set(roles) else 128)
+        self._has_parts = len(parts) > 1 and not table.has("trip_id")
         for number, rows in enumerate(parts):
             into = "INSERT INTO parsed" if number else "CREATE TEMP TABLE parsed AS"
-            self.engine.run(f"{into} SELECT {', '.join(self._fields())} FROM ({rows})")
+            fields = [*self._fields(), *[f"{number} AS part"] * self._has_parts]
+            self.engine.run(f"{into} SELECT {', '.join(fields)} FROM ({rows})")
         self.read, ragged, timed = self.engine.row(
             "SELECT count(*), count(*) FILTER (ragged), count(minute) FROM parsed"
         )
@@ -42,8 +50,47 @@ class Trips:
         self.dropped_ends: Counter[str] = Counter()
         self._rows = "SELECT * FROM parsed WHERE minute IS NOT NULL"
         self._valid = " AND ".join(["true", *(f'coalesce("{count}" >= 0, false)' for count in counts)])
+        if counts:
+            self._check_counts(table)
         if "trip_id" in roles:
             self._count_trips_once()
+
+    def rename(self, ids: Mapping[str, str]) -> None:
+        """Replace these ids of regions, at both ends."""
+        if not ids:
+            return
+        names = self.engine.register(pd.DataFrame({"old": list(ids), "new": list(ids.values())}))
+        new = ", ".join(f"coalesce({end}ids.new, {end}region) AS {end}region" for end in self.ends)
+        joins = " ".join(f"LEFT JOIN {names} AS {end}ids ON {end}ids.old = {end}region" for end in self.ends)
+        self._rows = f"SELECT trips.* REPLACE ({new}) FROM ({self._rows}) AS trips {joins}"
+
+    def count_files_once(self) -> None:
+        """Leave out the rows that one file repeats of another. Of two counts, the later file's stands."""
+        if not self._has_parts:
+            return
+        place = ["y", "x"] if "lat" in self.roles and "region" not in self.roles else ["region"]
+        key = f"hash({', '.join(end + field for end in self.ends for field in ('minute', *place))})"
+        counts = "".join(f', "{count}"' for count in self.counts)
+        telling = f'SELECT * FROM ({self._rows}) WHERE "{self.counts[0]}" > 0' if counts else self._rows
+        pairs = repeating_parts(self.engine, telling, f"hash({key}{counts})", latest=bool(counts))
+        if pairs.empty:
+            return
+        originals = f"""SELECT copy, {key} AS key FROM ({self._rows})
+            JOIN {self.engine.register(pairs)} ON part = original"""
+        self.engine.run(f"""CREATE TEMP TABLE unrepeated AS SELECT * FROM ({self._rows})
+            ANTI JOIN ({originals}) ON part = copy AND {key} = key""")
+        self.dropped["repeated from another file"] = self.engine.row(
+            f"SELECT (SELECT count(*) FROM ({self._rows})) - count(*) FROM unrepeated"
+        )[0]
+        self._rows = "SELECT * FROM unrepeated"
+
+    def _check_counts(self, table: LoadedTable) -> None:
+        for count in self.counts:
+            if (largest := self.engine.row(f'SELECT max("{count}") FROM parsed')[0] or 0) > MAX_COUNT:
+                raise InputError(
+                    f"Column {table.columns[count]!r} of {table.label} has {largest:g}, but a count can be "
+                    f"at most {MAX_COUNT:g}. Leave an unknown count blank."
+                )
 
     def _fields(self) -> list[str]:
         def minute(time: str) -> str:
@@ -61,6 +108,8 @@ class Trips:
                 fields.append(f"{end}region")
         if "row" in self.roles:
             fields.append("\"row\" || ' ' || col AS region")
+        elif not {"region", "lat"} & set(self.roles):
+            fields.append(f"'{WHOLE_CITY}' AS region")
         # Some systems number their trips anew in each file, so a repeat must also share its time.
         keys = {"trip_id": f"hash(trip_id, {minute('time')})", "user": 'hash("user")'}
         return fields + [
@@ -81,15 +130,16 @@ class Trips:
             self._rows = "SELECT * FROM once"
 
     def timeline(self) -> Timeline:
+        amount = f'sum("{self.counts[0]}")' if self.counts else "n"
         found = self.engine.frame(
-            f"""SELECT minute::BIGINT AS m, count(*) AS n FROM ({self._rows})
+            f"""SELECT minute::BIGINT AS m, count(*) AS n, {amount} AS amount FROM ({self._rows})
             WHERE {self._valid} GROUP BY m ORDER BY m"""
         )
         if found.empty:
             raise InputError(
                 "No row has a count of zero or more. Name the column with columns={'count': ...}."
             )
-        return Timeline(found["m"].to_numpy(), found["n"].to_numpy())
+        return Timeline(*(column.to_numpy() for _, column in found.items()))
 
     def during(self, period: Period) -> str:
         return f"SELECT * FROM ({self._rows}) WHERE minute >= {period.first} AND minute < {period.stop}"
@@ -98,6 +148,19 @@ class Trips:
         """Whether two rows share their minute and region."""
         keys = f"SELECT minute FROM ({self._rows}) WHERE region IS NOT NULL GROUP BY minute, region"
         return self.engine.row(f"SELECT EXISTS ({keys} HAVING count(*) > 1)")[0]
+
+    def blanks(self, period: Period, locator: RegionAssigner, regions: int) -> np.ndarray | None:
+        """bool `[step, region]`: where a row has no count, or a negative one. None if none has."""
+        if not self.dropped[BLANK]:
+            return None
+        found = self.engine.frame(f"""
+            SELECT DISTINCT (minute - ({period.first})) // {period.step} AS step, place
+            FROM ({self._located(locator, "")})
+            WHERE NOT ({self._valid}) AND place >= 0
+                AND minute BETWEEN {period.first} AND {period.stop - 1}""")
+        blank = np.zeros((len(period.observed), regions), bool)
+        blank[found["step"].to_numpy(int), found["place"].to_numpy(int)] = True
+        return blank
 
     def count(self, period: Period, locator: RegionAssigner, regions: int, daily_cap: int) -> np.ndarray:
         """Counts as `[step, region, channel]`. Completes `dropped` and `dropped_ends`."""
@@ -111,7 +174,7 @@ class Trips:
                     "repeated request": "again",
                 }
             if self.counts:
-                reasons["count missing or negative"] = f"NOT ({self._valid})"
+                reasons[BLANK] = f"NOT ({self._valid})"
             reasons["no readable time"] = f"{end}minute IS NULL"
             reasons["outside the period"] = f"{end}minute NOT BETWEEN {period.first} AND {period.stop - 1}"
             if locator.join:

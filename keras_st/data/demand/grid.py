@@ -1,9 +1,11 @@
 """The box and the cells of a grid."""
 
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from keras_st.data.demand.layout import Bounds
 from keras_st.data.demand.limits import SMALLEST_CELL, check_size
@@ -15,6 +17,10 @@ from keras_st.errors import InputError, check_count
 DEFAULT_CELL = 700
 BIN = 1e-3  # Degrees.
 TAIL = 0.0025
+TOWN = 0.1  # Degrees.
+NEIGHBOUR = 1.5  # Degrees. A city farther off would make the grid too large.
+# What tells a city that far off from a placeholder position: its share of the pickups, and its bins.
+FAR_CITY, FAR_CITY_SPOTS = 0.02, 5
 
 
 def check_cells(cell_size: Any, shape: Any) -> None:
@@ -58,13 +64,32 @@ def _sides(bounds: Bounds, cell_size: float | None) -> np.ndarray:
 
 
 def city_box(engine: DuckDBSession, trips: str) -> Bounds:
-    """The box that holds the city's pickups, without far strays or the thin fringe."""
+    """The box that holds the city's pickups and any second city's, without far strays or the thin fringe."""
     y, x = (f"floor({axis} / {BIN / UNIT:.0f})::INTEGER" for axis in "yx")
     bins = engine.frame(f"SELECT {y} AS y, {x} AS x, count(*) AS n FROM ({trips}) GROUP BY ALL").dropna()
     if bins.empty:
         raise InputError(
             "No row has a position. Name the coordinates with columns=, or count by regions='stations'."
         )
+
+    cities = [_city(bins)]
+    for city in _far_cities(bins, cities[0]):
+        apart = np.abs(city[["y", "x"]].median() - cities[0][["y", "x"]].median()).max() * BIN
+        if apart <= NEIGHBOUR:
+            cities.append(city)
+        elif len(city) >= FAR_CITY_SPOTS and city["n"].sum() >= FAR_CITY * bins["n"].sum():
+            lat, lon = city[["y", "x"]].median() * BIN
+            raise InputError(
+                f"{city['n'].sum():,} trips start in another city, around latitude {lat:.2f}, longitude "
+                f"{lon:.2f}, too far for one grid. Choose a city with bounds=, or use regions='stations'."
+            )
+    corners = pd.concat(cities)[["x", "y"]]
+    west, south, east, north = (np.r_[corners.min(), corners.max() + 1] * BIN).round(6).tolist()
+    return west, south, east, north
+
+
+def _city(bins: pd.DataFrame) -> pd.DataFrame:
+    """The bins around the median pickup."""
 
     def quantile(values: Any, share: Any) -> Any:
         return np.quantile(values, share, weights=bins["n"], method="inverted_cdf")
@@ -76,6 +101,17 @@ def city_box(engine: DuckDBSession, trips: str) -> Bounds:
         low, high = quantile(bins[axis], [TAIL, 1 - TAIL])
         margin = max(0.1 * (high - low), 0.01 / BIN)
         bins = bins[bins[axis].between(low - margin, high + margin)]
-    corners = bins[["x", "y"]]
-    west, south, east, north = (np.r_[corners.min(), corners.max() + 1] * BIN).round(6).tolist()
-    return west, south, east, north
+    return bins
+
+
+def _far_cities(bins: pd.DataFrame, main: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Clusters outside the `main` city that hold more pickups than a fringe does."""
+    rest, least = bins.drop(main.index), max(2 * TAIL * bins["n"].sum(), 2)
+    while rest["n"].sum() >= least:
+        blocks = rest[["y", "x"]] // round(TOWN / BIN)
+        centre = rest.groupby([blocks["y"], blocks["x"]])["n"].sum().idxmax()
+        near = ((blocks - np.array(centre)).abs() <= 1).all(axis=1)
+        if rest["n"][near].sum() < least:
+            return
+        yield _city(rest[near])
+        rest = rest[~near]

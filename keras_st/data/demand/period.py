@@ -19,6 +19,7 @@ from keras_st.data.clock import (
 )
 from keras_st.data.demand.calendar import clock_changes
 from keras_st.data.demand.limits import check_size
+from keras_st.data.demand.outages import Usual, cut_short, find_outages, quiet_ends, routine
 from keras_st.errors import InputError, some
 
 Missing = Duration | Sequence[Moment]
@@ -26,12 +27,16 @@ Missing = Duration | Sequence[Moment]
 
 @dataclass(frozen=True)
 class Timing:
-    """What the user asked of the time axis."""
+    """What the user asked of the time axis, and the routine that `like=` knows."""
 
     step: pd.Timedelta | None
     start: Moment | None
     end: Moment | None
     missing: Missing
+    usual: Usual | None = None
+
+    def is_missing(self, rule: str) -> bool:
+        return isinstance(self.missing, str) and self.missing == rule
 
     def edges(self, timezone: str | None) -> tuple[int | None, int | None]:
         start, end = (
@@ -43,18 +48,19 @@ class Timing:
 
 @dataclass(frozen=True)
 class Timeline:
-    """The rows in each minute that has any, in order."""
+    """The rows in each minute that has any, in order, and the trips that they stand for."""
 
     minutes: np.ndarray
     rows: np.ndarray
+    amounts: np.ndarray
 
     def between(self, first: float, stop: float) -> Self:
         inside = slice(*np.searchsorted(self.minutes, [first, stop]))
-        return type(self)(self.minutes[inside], self.rows[inside])
+        return type(self)(self.minutes[inside], self.rows[inside], self.amounts[inside])
 
     def mirrored(self) -> Self:
         """Time run backwards, so that a rule for the end serves the start. Days and steps stay whole."""
-        return type(self)(-1 - self.minutes[::-1], self.rows[::-1])
+        return type(self)(-1 - self.minutes[::-1], self.rows[::-1], self.amounts[::-1])
 
     @property
     def spacing(self) -> int:
@@ -140,7 +146,7 @@ def find_period(
     run: Timeline,
     step: int,
     edges: tuple[int | None, int | None],
-    missing: Missing,
+    timing: Timing,
     timezone: str | None,
 ) -> Period:
     """The whole steps between the user's `edges`, or else those that `run` touches."""
@@ -153,10 +159,12 @@ def find_period(
     check_size(steps=(stop - first) // step)
     begins = np.arange(first, stop, step)
     unknown = {
-        "no data": _gaps(run, begins, step, missing),
+        "no data": _gaps(run, begins, step, timing.missing),
         "the clock changed": clock_changes(_stamp(first), step * MINUTE, len(begins), timezone),
     }
-    if not (isinstance(missing, str) and missing == "zero"):
+    if timing.is_missing("auto"):
+        unknown["an outage"] = _outages(run, begins, step, np.any(list(unknown.values()), axis=0), timing)
+    if not timing.is_missing("zero"):
         reach = run if start is None and end is None else timeline
         known_from = -_known_until(
             run.mirrored(), step, -first, start is not None, reach.minutes[0] < first, 7
@@ -167,7 +175,27 @@ def find_period(
     notes = [
         f"Unknown ({why}): {_spans(begins, step, flags)}." for why, flags in unknown.items() if flags.any()
     ]
-    return Period(first, step, ~np.any(list(unknown.values()), axis=0), notes)
+    observed = ~np.any(list(unknown.values()), axis=0)
+    if timing.usual and timing.is_missing("auto") and edges == (None, None):
+        before, after = quiet_ends(first, stop, step, timing.usual)
+        first, observed = first - before * step, np.pad(observed, (before, after), constant_values=True)
+        observed &= ~clock_changes(_stamp(first), step * MINUTE, len(observed), timezone)
+    return Period(first, step, observed, notes)
+
+
+def _outages(run: Timeline, begins: np.ndarray, step: int, unknown: np.ndarray, timing: Timing) -> np.ndarray:
+    """Among the steps that have no row and are not `unknown` yet. A zero that is written down is known."""
+    steps = (run.minutes - begins[0]) // step
+    silent = np.bincount(steps, minlength=len(begins)) == 0
+    if not silent[~unknown].any():
+        return np.zeros(len(begins), bool)
+    totals = np.where(unknown, np.nan, np.bincount(steps, run.amounts, len(begins)))
+    is_short = len(begins) * step < 7 * DAY_MINUTES
+    due = timing.usual(begins) if timing.usual and is_short else routine(totals, DAY_MINUTES // step)
+    outage = find_outages(totals, due, step) & silent
+    if run.spacing == 1:
+        outage |= cut_short(outage, due, begins, step, run.minutes)
+    return outage & ~unknown
 
 
 def _known_until(run: Timeline, step: int, stop: int, given: bool, goes_on: bool, surprise: int) -> int:

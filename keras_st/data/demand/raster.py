@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from keras_st.data.ids import Ids
+
 LARGEST_BLOCK = 400  # Assignment is cubic, so larger sets are halved first.
 
 
@@ -21,6 +23,17 @@ def with_raster(regions: pd.DataFrame) -> pd.DataFrame:
         chosen[placed] = _assign(points[placed], cells[: placed.sum()])
     table = regions.assign(row=chosen[:, 0], col=chosen[:, 1])
     return table[["id", "lat", "lon", "row", "col", *table.columns.intersection(["geometry"])]]
+
+
+def appended(regions: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """`regions` as they are, then the `new` ones in the raster's free cells and in further rows."""
+    if new.empty:
+        return regions
+    cols = regions["col"].max() + 1
+    taken = regions["row"] * cols + regions["col"]
+    row, col = np.divmod(np.setdiff1d(np.arange(len(regions) + len(new)), taken)[: len(new)], cols)
+    joined = pd.concat([regions, new.assign(row=row, col=col)], ignore_index=True)
+    return joined.assign(id=Ids(regions["id"]).extended(new["id"]).values)
 
 
 def _assign(points: np.ndarray, cells: np.ndarray) -> np.ndarray:

@@ -8,20 +8,24 @@ import pandas as pd
 
 from keras_st.data.clock import Duration, Moment, step_length
 from keras_st.data.demand.calendar import check_holidays
-from keras_st.data.demand.columns import REGION_ROLES, ROLES
+from keras_st.data.demand.columns import NAME_ROLES, REGION_ROLES, ROLES
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.grid import cells_in, check_cells
 from keras_st.data.demand.layout import Bounds, Layout, check_bounds
 from keras_st.data.demand.libcity import find_libcity
+from keras_st.data.demand.outages import usual_totals
 from keras_st.data.demand.period import Missing, Timing
 from keras_st.data.demand.plan import ReadPlan
 from keras_st.data.demand.regions import read_regions
-from keras_st.data.demand.series import count_table
+from keras_st.data.demand.series import LocalStamps, count_table
+from keras_st.data.demand.weather import with_weather
+from keras_st.data.reading import Remembered, remembered, remembers
 from keras_st.data.tables import Columns, LoadedTable, Role, Source
 from keras_st.data.tables.roles import as_names, check_columns
 from keras_st.errors import InputError, check_choice, check_count
 
 
+@remembers("columns", "dayfirst", "encoding", "missing", "max_daily_requests")
 def read_demand(
     source: Source,
     step: Duration | None = None,
@@ -45,22 +49,25 @@ def read_demand(
     """Count trips per region and step: pickups, and drop-offs where the source has them.
 
     Args:
-        source: Trips, a long table of counts, or a LibCity data set: a path, a glob, a list or a DataFrame.
+        source: Trips, counts (long or wide) or a LibCity data set: a path, a glob, a list or a DataFrame.
         step: The length of a step. By default 30 minutes, or the step of a table of counts.
         cell_size: The side of a grid cell in metres, 700 by default.
         shape: The grid's rows and columns, in place of `cell_size`.
         bounds: The grid's west, south, east and north edges. By default the city, without its strays.
         regions: Zone polygons, a table of stations, or "stations" for the source's own, in place of a grid.
-        like: A `Demand`, predictor or client whose regions, step, channels, time zone and holidays to use.
+        like: A `Demand`, predictor or client whose regions, step, channels, time zone, holidays and
+            reading options to use. Stations that it lacks are appended.
         start: When the period begins. By default with the dense run of pickups.
         end: When it ends, exclusive.
-        missing: Which gaps are unknown instead of zero. "auto": whole days with no pickup. "zero": none, nor
-            an unfinished last step. "unknown": all. A duration: those at least that long. A list: those days.
+        missing: Which gaps are unknown instead of zero. "auto": whole days with no pickup, and gaps that the
+            city's routine makes all but impossible. "zero": none, nor blank counts or an unfinished last
+            step. "unknown": all. A duration: those at least that long. A list: those days.
         columns: The column for any of these roles, or None to ignore a role: time, lat, lon, region,
             end_time, end_lat, end_lon, end_region, count (one column, or a list with one a channel), trip_id
             and user; and region_id, region_lat and region_lon in `regions`. Naming `user` keeps one request
             per user, region and step.
         timezone: The city's zone. Stamps in UTC or with an offset move to it. Its clock changes are unknown.
+            For stamps in UTC, it is by default the zone of the positions.
         dayfirst: Whether 01/02/2024 is in February, where the data does not show it.
         encoding: Of the text files, if not UTF-8. A dict sets "source", "regions" and "weather" apart.
         weather: A table of readings with their times.
@@ -73,6 +80,10 @@ def read_demand(
     check_count("max_daily_requests", max_daily_requests)
     check_cells(cell_size, shape)
     named, encodings = check_columns(columns), _encodings(encoding)
+    before = getattr(like, "reading", {})
+    if isinstance(named.get("count"), Remembered):  # Another column must not stand in for it.
+        named["count"] = str(named["count"])
+    named = remembered(before.get("found", {})) | named
     region_columns = {role: named.pop(role) for role in REGION_ROLES if role in named}
     length = None if step is None else step_length(step)
     gridded = {"cell_size": cell_size, "shape": shape, "bounds": bounds}
@@ -90,6 +101,7 @@ def read_demand(
     plan = ReadPlan(
         fixed and fixed.regions, fixed, bounds, shape, cell_size, named=named.get("region") is not None
     )
+    plan = replace(plan, strangers=before.get("strangers", ()))
     if regions is not None:
         _refuse_with("regions", gridded)
         if isinstance(regions, str) and regions == "stations":
@@ -104,14 +116,36 @@ def read_demand(
     channels = {f"count {number}": name for number, name in enumerate(several, 1)}
     if channels:
         named |= channels | {"count": None, "end_count": None}
-    roles = ROLES | dict.fromkeys(channels, Role("count"))
-    with LoadedTable(
-        source, roles, columns=named, timezone=timezone, dayfirst=dayfirst, encoding=encodings["source"]
-    ) as table:
-        demand = count_table(table, plan, Timing(length, start, end, missing), channels, max_daily_requests)
-    demand = replace(demand, layout=replace(demand.layout, holidays=holidays))
+    roles = ROLES | NAME_ROLES | dict.fromkeys(channels, Role("count"))
+    timing = Timing(length, start, end, missing, usual_totals(like))
+    options: dict[str, Any] = {
+        "columns": named,
+        "dayfirst": dayfirst,
+        "encoding": encodings["source"],
+        "holidays": holidays,
+    }
+
+    def count(timezone: str | None) -> Demand:
+        with LoadedTable(source, roles, timezone=timezone, near=plan.regions, **options) as table:
+            return count_table(table, plan, timing, channels, max_daily_requests, before)
+
+    try:
+        demand = count(timezone)
+    except LocalStamps:
+        demand = count("UTC")
+        notes = ("The stamps count as UTC, but keep the city's own days, so they were not moved.",)
+        demand = replace(demand, report=replace(demand.report, notes=notes + demand.report.notes))
+    reading = {name: value for name, value in demand.reading.items() if value or value is False}
+    if not isinstance(missing, Duration):  # Another file has other days.
+        reading["missing"] = before.get("missing", "auto")
+    if "weather" in before:
+        reading["weather"] = before["weather"]
+    demand = replace(demand, layout=replace(demand.layout, holidays=holidays), reading=reading)
     if weather is not None:
-        demand = demand.with_weather(weather, dayfirst=dayfirst, encoding=encodings["weather"])
+        known_order = "dayfirst" in before.get("weather", {}) and dayfirst == before.get("dayfirst")
+        demand = with_weather(
+            demand, weather, dayfirst=None if known_order else dayfirst, encoding=encodings["weather"]
+        )
     return demand
 
 

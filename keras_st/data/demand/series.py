@@ -1,85 +1,135 @@
 """An open table, counted into a `Demand` with its report."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from keras_st.data.clock import DAY_MINUTES, MINUTE
+from keras_st.data.clock import DAY_MINUTES, MINUTE, to_minutes
 from keras_st.data.demand.counting import Trips
 from keras_st.data.demand.demand import Demand
-from keras_st.data.demand.findings import check_not_counts, nothing_kept, strangers
+from keras_st.data.demand.findings import check_not_weekly, nothing_kept, strangers, were_local
+from keras_st.data.demand.kinds import settle_kind
 from keras_st.data.demand.layout import Layout
 from keras_st.data.demand.limits import check_size
 from keras_st.data.demand.period import Timeline, Timing, dense_run, find_period
 from keras_st.data.demand.plan import ReadPlan
+from keras_st.data.demand.stations import ids_by_name
 from keras_st.data.report import Report
 from keras_st.data.tables import LoadedTable
-from keras_st.errors import InputError, warn
+from keras_st.errors import InputError, some, warn
 
 DEFAULT_STEP = 30
 NOTABLE_LOSS = 0.25
+MAX_STRANGERS = 1000
+
+
+class LocalStamps(Exception):
+    """The table's stamps were moved to the zone of its positions, and should not have been."""
 
 
 def count_table(
-    table: LoadedTable, plan: ReadPlan, timing: Timing, channels: dict[str, str], daily_cap: int
+    table: LoadedTable,
+    plan: ReadPlan,
+    timing: Timing,
+    channels: dict[str, str],
+    daily_cap: int,
+    before: Mapping[str, Any],
 ) -> Demand:
-    """`channels` maps the roles that hold counts to channel names, if the user listed several."""
+    """Count the table's rows, and note in `reading` what had to be found out about it.
+
+    Args:
+        channels: The roles that hold counts, with their channels' names, if the user listed several.
+        before: The `reading` of `like=`.
+    """
     table.require("time")
-    like = plan.like
-    itemised = (
-        table.any_has("trip_id") or table.has("end_time", "end_lat") or table.has("end_time", "end_region")
-    )
-    counts = channels or _count_roles(table, itemised)
+    like, totals = plan.like, list(before.get("totals", []))
+    kind = settle_kind(table, channels, before.get("kind"), totals)
+    counts = channels or ({} if kind == "trips" else _count_roles(table))
     key = plan.key(table, bool(counts))
     roles = plan.roles(table, key, dropoffs=not counts and (not like or "dropoffs" in like.channels))
     roles += [*counts] or [role for role in ("trip_id", "user") if table.any_has(role)]
+    ids = ids_by_name(table, ["", "end_"][: 1 + ("end_time" in roles)]) if key == "id" else {}
     trips = Trips(table, roles, list(counts))
     if like and like.timezone is None and table.timezone == "UTC":
         raise InputError("The times are in UTC, but like= is on a local clock. Name its zone with timezone=.")
+    trips.rename(ids)
+    trips.count_files_once()
 
     timeline, edges = trips.timeline(), timing.edges(table.timezone)
+    if were_local(table, timeline):
+        raise LocalStamps
     run = dense_run(timeline, *edges)
+    if not like:
+        check_not_weekly(table, run, bool(counts))
     step = _step(run, timing, bool(counts))
-    period = find_period(timeline, run, step, edges, timing.missing, table.timezone)
+    period = find_period(timeline, run, step, edges, timing, table.timezone)
     found = plan.map(table, trips, period, key)
     names = tuple(counts.values()) or ("pickups", "dropoffs")[: len(trips.ends)]
     check_size(len(period.observed), len(found.regions), len(names))
     values = trips.count(period, found.locator, len(found.regions), daily_cap)
     if trips.dropped.total() == trips.read:
         raise nothing_kept(table, trips, period, found)
-    if not (counts or itemised or "count" in table.named):
-        check_not_counts(table, run, values)
+    blank = None if timing.is_missing("zero") else trips.blanks(period, found.locator, len(found.regions))
+    left_out = strangers(trips, period, found) if key == "id" and trips.dropped[found.locator.outside] else []
 
     notes = [*table.notes, *period.notes]
-    if itemised and not counts and table.has("count"):
+    if not counts and table.has("count"):
         notes.append("Each row is one trip. To add up a column instead, name it with columns={'count': ...}.")
     if lost := +trips.dropped_ends:
         notes.append(f"Drop-offs left out: {'; '.join(f'{n:,} {why}' for why, n in lost.items())}.")
     if counts and key != "position" and trips.has_repeated_keys():
         notes.append("Several rows give a count for the same region and time. They were added up.")
         warn(notes[-1])
-    if key == "id" and trips.dropped[found.locator.outside]:
-        notes.append(f"Ids that are not among the regions: {strangers(trips, period, found)}.")
-        if like:
-            warn(notes[-1])
+    if left_out:
+        notes.append(f"Ids that are not among the regions: {some(left_out)}.")
+    if like and len(new := found.regions["id"][len(like.regions) :]):
+        notes.append(f"New regions: {some(new)}.")
     report = Report(trips.read, dict(+trips.dropped), table.columns, tuple(notes))
     _warn_of_loss(
-        report, {"outside the period": edges != (None, None), "outside the bounds": bool(plan.bounds or like)}
+        report,
+        {
+            "outside the period": edges != (None, None),
+            "repeated from another file": True,
+            "outside the bounds": bool(plan.bounds or like),
+        },
     )
 
     layout = Layout(found.regions, step * MINUTE, names, found.grid, found.bounds, table.timezone)
     if like:
-        layout = replace(like, timezone=table.timezone)
+        layout = replace(like, regions=found.regions, timezone=table.timezone)
     elif trips.dropped_ends.total() == timeline.rows.sum():
         layout = replace(layout, channels=names[:1])
     values = _pick_channels(values, names, layout.channels)
-    return Demand(values, period.observed, period.start, layout, report=report)
+    reading = {
+        "kind": kind,
+        "found": {} if kind == "wide" else _found_columns(table, counts),
+        "dayfirst": table.dayfirst,
+        "totals": totals,
+        "strangers": [*dict.fromkeys([*plan.strangers, *left_out])][:MAX_STRANGERS],
+    }
+    demand = Demand(values, period.observed, period.start, layout, report=report, reading=reading)
+    return demand if blank is None else _with_blanks(demand, blank, run.minutes)
 
 
-def _count_roles(table: LoadedTable, itemised: bool) -> dict[str, str]:
-    """The roles that hold counts, with their channels. In a table of single trips, "count" means riders."""
-    if not table.any_has("count") or (itemised and "count" not in table.named):
-        return {}
+def _found_columns(table: LoadedTable, counts: Collection[str]) -> dict[str, str | None]:
+    """The columns of a table of counts, which the next file might not show as clearly."""
+    return {role: table.column(role) for role in ("count", "region") if "count" in counts and table.has(role)}
+
+
+def _with_blanks(demand: Demand, blank: np.ndarray, minutes: np.ndarray) -> Demand:
+    """A step whose only rows are blank, at these `minutes` with a count, is unknown for every region."""
+    counted = np.isin(
+        np.arange(len(demand)), (minutes - to_minutes(demand.start)) // demand.layout.step_minutes
+    )
+    observed = demand.observed & ~blank.all(1) & (counted | ~blank.any(1))
+    demand.counts[blank] = 0
+    return replace(demand, observed=observed, unknown=blank if blank[observed].any() else None)
+
+
+def _count_roles(table: LoadedTable) -> dict[str, str]:
+    """The roles that hold counts, with their channels."""
     table.require("count")
     return {"count": "pickups"} | ({"end_count": "dropoffs"} if table.has("end_count") else {})
 
@@ -87,7 +137,7 @@ def _count_roles(table: LoadedTable, itemised: bool) -> dict[str, str]:
 def _step(run: Timeline, timing: Timing, counted: bool) -> int:
     """The step in minutes. One finer than the times themselves would read as zeros between them."""
     spacing = run.spacing
-    evidence = run.rows.sum() if spacing == DAY_MINUTES else len(run.minutes)
+    evidence = run.rows.sum() if spacing == DAY_MINUTES or len(run.minutes) > 3 else len(run.minutes)
     if not counted and (evidence < 12 or run.minutes[0] % spacing):  # Round by chance, or not round at all.
         spacing = 1
     if timing.step is None:

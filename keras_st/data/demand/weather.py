@@ -1,33 +1,70 @@
 """Weather readings, by the time each became known."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import DAY
+from keras_st.data.demand.demand import Demand
+from keras_st.data.reading import remembered
 from keras_st.data.tables import TIME, Role, Source, plain_name, read_table
-from keras_st.errors import InputError
+from keras_st.data.tables.values import WRITTEN_NUMBER
+from keras_st.data.tables.zones import STANDARD
+from keras_st.errors import InputError, check_choice
 
 DATE = "date|day|datum|fecha"
 ROLES = {
     "time": Role("time", f"local({TIME})|({TIME})local", f"({TIME}|valid|dt)(utc)?", DATE, required=True)
 }
+OPTIONS = ("columns", "dayfirst", "encoding", "clock")
 NOT_WEATHER = re.compile(
-    r"station.?(id|no|number)?|(ext)?id|index|unnamed\d*|lat(itude)?|lon(gitude)?|elevation|year"
+    r"station.?(id|no|number)?|(ext)?id|index|unnamed\d*|lat(itude)?|lon(gitude)?|elevation|year|timezone"
 )
+# What follows a number: a flag of quality, as in "0.05s", or its unit.
+SUFFIX = r"(\d) ?(?:[A-Za-z*#%]{1,2}|° ?[CF]?|mph|km/h|m/s|hPa)$"
+TRACE = r"(?i)^(?:Ts?|tr|trace)$"
+ONLY_WHEN_IT_HAPPENS = re.compile("rain|snow|precip|prcp|gust")
+SENTINEL = r"-(99+(\.9+)?|7777|8888|3276[78])|99+\.9+|999+|32767"
+HOLD = pd.Timedelta(hours=3)
+
+
+def with_weather(demand: Demand, source: Source, **options: Any) -> Demand:
+    """`demand` with the readings in `source`, read as its `reading` remembers unless `options` differ."""
+    for name in options:
+        check_choice("option of with_weather", name, OPTIONS)
+    before = dict(demand.reading.get("weather", {}))
+    before["columns"] = remembered(before.get("columns") or {})
+    given = {name: value for name, value in options.items() if value is not None}
+    weather, reading = _read(source, demand.timezone, **before | given)
+    first, last = weather.index[[0, -1]]
+    if first >= demand.end or last < demand.start - pd.Timedelta(days=2):
+        raise InputError(
+            f"The weather runs from {first} to {last}, but the trips from {demand.start} to {demand.end}. "
+            "Give weather for that period."
+        )
+    return replace(demand, weather=weather, reading=demand.reading | {"weather": reading})
 
 
 def read_weather(source: Source, timezone: str | None = None, **options: Any) -> pd.DataFrame:
     """The numeric columns of a table of readings, in order of the local time each became known.
 
-    A daily summary is known in its day's last second. Readings with the same time are averaged, and a
-    blank takes the reading before it. `options` are `columns`, `dayfirst` and `encoding`.
+    A daily summary is known in its day's last second. Readings with the same time are averaged. A blank
+    takes a reading of up to `HOLD` before it, and is otherwise NaN, like a sentinel. See `OPTIONS`.
     """
+    return _read(source, timezone, **options)[0]
+
+
+def _read(
+    source: Source, timezone: str | None, readings: Mapping[str, bool] | None = None, **options: Any
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The weather, and the options that read another file so. `readings` tells whose blanks are zeros."""
     rows = read_table(source, ROLES, timezone=timezone, **options)
     if timezone is None and rows.timezone == "UTC":
         raise InputError("The weather is in UTC, but the city's time zone is unknown. Pass timezone=.")
-    readings = _numbers(rows.frame.drop(columns="time"))
     times = rows.frame["time"]
     spacing = times.drop_duplicates().sort_values().diff().min()
     dated = re.fullmatch(DATE, plain_name(rows.columns["time"]))
@@ -35,23 +72,58 @@ def read_weather(source: Source, timezone: str | None = None, **options: Any) ->
         written = read_table(source, ROLES, timezone="UTC", **options).frame["time"]
         days = next((t for t in (times, written) if t.equals(t.dt.normalize())), None)
         times = times if days is None else days + DAY - pd.Timedelta(seconds=1)
-    return readings.groupby(times).mean().ffill()
+    elif timezone and not options.get("clock") and _ignores_spring(times, timezone):
+        return _read(source, timezone, readings, **options | {"clock": STANDARD})
+
+    numbers = _numbers(rows.frame.drop(columns="time"), readings or {})[times.notna()]
+    events = {name: _is_event(name, numbers[name]) for name in numbers} | dict(readings or {})
+    numbers = numbers.fillna({name: 0 for name in numbers if events[name]})
+    sentinels = numbers.apply(_sentinels)
+    weather = numbers.mask(sentinels).groupby(times).mean()
+    since = weather.notna().apply(lambda read: weather.index.to_series().where(read).ffill())
+    held = since.ge(weather.index - HOLD, axis=0) & ~sentinels.groupby(times).any()
+    reading = options | {"dayfirst": rows.dayfirst, "readings": events}
+    return weather.fillna(weather.ffill().where(held)), reading
 
 
-def _numbers(table: pd.DataFrame) -> pd.DataFrame:
-    """The columns that are mostly numbers: a station writes "T" for a trace of rain, or "M" for missing."""
-    names = [
-        name
-        for name, column in table.items()
-        if not NOT_WEATHER.fullmatch(plain_name(name))
-        and (
-            column.dtype.kind in "biuf"
-            or column.dropna().astype("str").str.fullmatch(r" *[-−]?[\d.,]+ *").mean() > 0.5
-        )
-        and column.notna().any()
-    ]
-    if not names:
+def _ignores_spring(times: pd.Series, timezone: str) -> bool:
+    """Whether a reading lies in the hour that the wall clock skips, as on standard time all year."""
+    known = pd.DatetimeIndex(times.dropna())
+    return bool(known.tz_localize(timezone, np.ones(len(known), bool), "NaT").hasnans)
+
+
+def _numbers(table: pd.DataFrame, expected: Mapping[str, bool]) -> pd.DataFrame:
+    """The columns that are mostly numbers, or `expected` to be. A trace of rain, "T", is zero."""
+    found = {}
+    for name, column in table.items():
+        if column.dtype.kind not in "biuf":
+            bare = column.astype("str").str.strip().str.replace(SUFFIX, r"\1", regex=True)
+            column = bare.str.replace(TRACE, "0", regex=True)
+            if not (
+                bare.str.fullmatch(WRITTEN_NUMBER).any()
+                and column.dropna().str.fullmatch(WRITTEN_NUMBER).mean() > 0.5
+            ):
+                column = pd.Series(np.nan, table.index)
+        if name in expected or (column.notna().any() and not NOT_WEATHER.fullmatch(plain_name(name))):
+            found[name] = column
+    if not found:
         raise InputError(f"The weather has no numeric column, only: {', '.join(table.columns) or 'times'}.")
-    columns = {f"n{i}": name for i, name in enumerate(names)}
-    numbers = read_table(table[names], dict.fromkeys(columns, Role("number")), columns=columns)
+    columns = {f"n{i}": name for i, name in enumerate(found)}
+    numbers = read_table(pd.DataFrame(found), dict.fromkeys(columns, Role("number")), columns=columns)
     return numbers.frame.rename(columns=columns)
+
+
+def _is_event(name: str, column: pd.Series) -> bool:
+    """Whether a column is written only when something happens: a flag, or rain that is never zero."""
+    values = column.dropna()
+    if not column.hasnans or (values == 0).any():
+        return False
+    return bool((values == 1).all() or ONLY_WHEN_IT_HAPPENS.search(plain_name(name)))
+
+
+def _sentinels(column: pd.Series) -> pd.Series:
+    """Values such as -9999 and 999.9. The latter is also a pressure, and 9999 a visibility in metres."""
+    odd = [value for value in column.dropna().unique() if re.fullmatch(SENTINEL, f"{value:.7g}")]
+    largest = column[~column.isin(odd)].abs().max()
+    possible = 9999 if "vis" in plain_name(column.name) else 3 * largest if largest >= 0 else 1000
+    return column.isin([value for value in odd if value < 0 or value > possible]) | (column.abs() > 1e19)

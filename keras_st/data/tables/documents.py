@@ -18,19 +18,24 @@ def is_json(text: str) -> bool:
     return bool(OPENING.match(text))
 
 
-def write_records(text: TextIO, target: Path, label: str) -> list[str]:
-    """Write the records as CSV, and return its columns. A nested field is called "start.lat"."""
+def write_records(text: TextIO, target: Path, label: str) -> tuple[list[str], list[list[str]]]:
+    """Write the records as CSV. Returns its columns, and the names and values that stand beside the records.
+
+    A nested field is called "start.lat".
+    """
     columns: dict[str, int] = {}
+    records, document = _records(text, label)
     with target.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        for record in _records(text, label):
+        for record in records:
             fields = dict(_fields(record, ""))
             for name in fields:
                 columns.setdefault(name, len(columns))
             writer.writerow(map(fields.get, columns))
     if not columns:
         raise InputError(f"{label} is JSON, but holds no list of records.")
-    return list(columns)
+    beside = document.items() if isinstance(document, dict) else []
+    return list(columns), [[name, str(value)] for name, value in beside if isinstance(value, str | int)]
 
 
 def shorter_names(header: list[str]) -> list[list[str]]:
@@ -39,16 +44,17 @@ def shorter_names(header: list[str]) -> list[list[str]]:
     return [[".".join(path[depth:]) for path in paths] for depth in range(1, max(map(len, paths)))]
 
 
-def _records(text: TextIO, label: str) -> Iterable[Any]:
+def _records(text: TextIO, label: str) -> tuple[Iterable[Any], Any]:
+    """The records, and the document around them if there is one."""
     lines = filter(str.strip, text)
     first, second = next(lines), next(lines, "")
     try:
-        whole = _parsed(first, label)
+        document = _parsed(first, label)
     except InputError:  # One document over many lines.
-        return _largest_table(_parsed(first + second + text.read(), label))
+        document, second = _parsed(first + second + text.read(), label), ""
     if second:
-        return (_parsed(line, label) for line in chain([first, second], lines))
-    return _largest_table(whole) or [whole]
+        return (_parsed(line, label) for line in chain([first, second], lines)), None
+    return _largest_table(document) or ([document] if isinstance(document, dict) else []), document
 
 
 def _parsed(text: str, label: str) -> Any:

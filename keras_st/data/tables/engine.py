@@ -29,6 +29,8 @@ class DuckDBSession:
         self._folder = TemporaryDirectory(prefix="keras_st_")
         self.scratch = Path(self._folder.name)
         self.labels: dict[str, str] = {}
+        # Slow searches for a cause, run only once a query has failed.
+        self.checks: list[Callable[[], None]] = []
         self._numbers = count()
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
@@ -96,6 +98,8 @@ class DuckDBSession:
         try:
             return query()
         except (duckdb.Error, OSError) as error:
+            while self.checks:
+                self.checks.pop()()
             if "quoted new lines" in str(error):  # Cells with line breaks can only be scanned in order.
                 self._session.execute("SET VARIABLE parallel = false")
                 return self._attempt(query)

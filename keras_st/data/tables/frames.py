@@ -1,6 +1,6 @@
 """A source's rows as a DataFrame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +25,6 @@ class RowBlock:
         notes: Findings for the reader's report.
         timezone: The zone of the frame's naive times, if known.
         dayfirst: Whether its dates put the day first, if any date shows it.
-        titles: The cells of the lines above the first file's header.
     """
 
     frame: pd.DataFrame
@@ -33,7 +32,6 @@ class RowBlock:
     notes: tuple[str, ...]
     timezone: str | None
     dayfirst: bool | None = None
-    titles: Sequence[Sequence[str]] = ()
 
 
 def read_table(source: Source, roles: Mapping[str, Role], *, others: bool = True, **options: Any) -> RowBlock:
@@ -64,8 +62,7 @@ def read_table(source: Source, roles: Mapping[str, Role], *, others: bool = True
         if not all(part.types for part in table.parts):
             rest = frame.columns.difference(found)
             frame[rest] = frame[rest].apply(_retyped)
-        titles = table.parts[0].layout.titles
-        return RowBlock(frame, table.columns, tuple(table.notes), table.timezone, table.dayfirst, titles)
+        return RowBlock(frame, table.columns, tuple(table.notes), table.timezone, table.dayfirst)
 
 
 def own_ids(ids: pd.Series) -> pd.Series:

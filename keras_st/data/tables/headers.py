@@ -11,8 +11,12 @@ from keras_st.errors import InputError
 
 SEPARATORS = ",;\t|"
 HEAD_LINES = 50
+DATE = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?\b.*|\d{4}-\d\d-\d\dT.*"
+    r"|\d\d?[-/.](\d\d?|\w{3})[-/.]\d{2,4}( .*)?|.* \d\d:\d\d:\d\d.*"
+)
 SHAPES = {
-    "time": r"\d{4}[-/.]\d\d?[-/.]\d\d?.*|\d\d?[-/.]\d\d?[-/.]\d{2,4}.*|.* \d\d:\d\d:\d\d.*|1\d{9}(\d{3})*",
+    "time": rf"{DATE.pattern}|1\d{{9}}(\d{{3}})*",
     "number": r"-?\d+([.,]\d+)?",
     "position": r"POINT ?\(.*",
 }
@@ -39,9 +43,8 @@ class TextLayout:
     first_row: list[str] = field(default_factory=list)
 
 
-def text_layout(text: str, label: str, known: Known, names: Sequence[str] | None) -> TextLayout:
+def text_layout(lines: list[str], label: str, known: Known, names: Sequence[str] | None) -> TextLayout:
     """Find the header, under any titles: the line where `known` recognises most columns."""
-    lines = text.split("\n", HEAD_LINES)[:HEAD_LINES]
     if "\0" in "".join(lines):
         raise not_text(label, None)
     cells = [[cell for cell in re.split(f"[{SEPARATORS}]", line) if cell.strip()] for line in lines]
@@ -67,24 +70,24 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
 
 
-def _shape(cell: str) -> str:
+def shape_of(cell: str) -> str:
     return next((shape for shape, pattern in SHAPES.items() if re.fullmatch(pattern, cell)), "text")
 
 
 def _is_row(line: list[str], other: list[str], known: Known) -> bool:
     """Whether a line holds values and not names: it has a time, or numbers, where the `other` line does."""
-    pairs = [(_shape(a), _shape(b)) for a, b in zip(line, other, strict=False) if a and b]
+    pairs = [(shape_of(a), shape_of(b)) for a, b in zip(line, other, strict=False) if a and b]
     if len(line) != len(other) or any(a != "time" and b == "time" for a, b in pairs):
         return False
     if ("time", "time") in pairs:
         return len(pairs) > 1 or len(line) == 1
     alike = all(a == b for a, b in pairs) and ("number", "number") in pairs
-    return alike and not known(line) and bool(line[0]) and "time" not in map(_shape, other)
+    return alike and not known(line) and bool(line[0]) and "time" not in map(shape_of, other)
 
 
 def _evident_names(row: list[str]) -> list[str]:
     """Names for what a row shows beyond doubt: its one time, its position, and whose they are."""
-    shapes = [_shape(cell) for cell in row]
+    shapes = [shape_of(cell) for cell in row]
     names = [shape if shape in ("time", "position") and shapes.count(shape) == 1 else "" for shape in shapes]
     pair = [i for i, cell in enumerate(row) if re.fullmatch(DEGREES, cell)]
     if len(pair) == 2:

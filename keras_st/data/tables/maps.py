@@ -9,15 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_st.data.tables.sources import LONGEST_ROW, OPENERS, Source, find_files, readable
+from keras_st.data.tables.archives import OPENERS, Allowance
+from keras_st.data.tables.sources import LONGEST_ROW, Source, find_files, readable
 from keras_st.errors import InputError, require
 
 MAPS = {".geojson", ".json", ".shp", ".gpkg", ".fgb", ".kml"}
 GEOJSON = re.compile(rb'"type"\s*:\s*"(Feature|Topology|(Multi)?Polygon)')
 
 
-def read_map(source: Source, encoding: str | None = None) -> pd.DataFrame | None:
-    """The features of a map file or a GeoDataFrame, with shapely's shapes as `geometry`. Else None."""
+def read_map(source: Source, encoding: str | None = None, kind: str = "Polygon") -> pd.DataFrame | None:
+    """The features of a map file or a GeoDataFrame, with shapely's shapes as `geometry`. Else None.
+
+    Of several layers it reads the first with shapes of this `kind`, such as "LineString".
+    """
     if crs := getattr(source, "crs", None):
         table = pd.DataFrame(source).drop(columns=source.geometry.name)  # type: ignore[union-attr]
         return table.assign(geometry=to_shapes(source.geometry, crs))  # type: ignore[union-attr]
@@ -25,12 +29,14 @@ def read_map(source: Source, encoding: str | None = None) -> pd.DataFrame | None
         return None
     path = find_files(source)[0]
     with readable(str(path)):
+        Allowance(path, str(path)).check(path)
         name = _gdal_name(path)
         if name is None:
             return None
-        about, table = require("pyogrio", "geo").read_arrow(
-            name, encoding=encoding if path.suffix in (".shp", ".zip") else None
-        )
+        pyogrio = require("pyogrio", "geo")
+        layer = next((layer for layer, shapes in pyogrio.list_layers(name) if kind in str(shapes)), 0)
+        encoding = encoding if path.suffix in (".shp", ".zip") else None
+        about, table = pyogrio.read_arrow(name, layer, encoding)
     column = about["geometry_name"] or "wkb_geometry"
     shapes = to_shapes(table[column].to_pylist(), about["crs"])
     return table.drop_columns(column).to_pandas().assign(geometry=shapes)

@@ -1,7 +1,10 @@
 """Which of a part's columns could play each role."""
 
+import re
 from collections.abc import Mapping, Sequence
 
+from keras_st.data.reading import Remembered
+from keras_st.data.tables.headers import DATE
 from keras_st.data.tables.parts import SourceFile
 from keras_st.data.tables.points import PATH, POINT, holds
 from keras_st.data.tables.roles import Columns, Role, as_names, plain_name
@@ -11,13 +14,16 @@ Candidates = dict[str, list[int]]
 
 
 def find_candidates(part: SourceFile, roles: Mapping[str, Role], columns: Columns) -> Candidates:
-    """By name, then by a column's other names, and for a position by what a column holds."""
+    """By name, then by a column's other names, and for a time or a position by what a column holds."""
     found = by_name(part.header, roles, columns, part.label, part.listing)
     for aliases in part.layout.aliases:
         free = _without(aliases, found)
         found |= {
             name: roles[name].candidates(free) for name in roles if not (found[name] or name in columns)
         }
+    for name, role in roles.items():
+        if role.kind == "time" and role.required and name not in columns:
+            found[name] = _times(part, found, name)
     for lat in roles:
         lon = lat.replace("lat", "lon")
         if roles[lat].kind == "lat" and lon in roles and not (found[lat] or found[lon] or lat in columns):
@@ -38,6 +44,7 @@ def by_name(
     named = {
         role: [_position(header, name, role, label, listing) for name in as_names(names)]
         for role, names in columns.items()
+        if not isinstance(names, Remembered) or plain_name(names) in map(plain_name, header)
     }
     free = _without(header, named)
     return {name: role.candidates(free) for name, role in roles.items()} | named
@@ -57,6 +64,18 @@ def _position(header: Sequence[str], name: str, role: str, label: str, listing: 
         found = f"{len(fits)} columns named" if fits else "no column"
         raise InputError(f"{label} has {found} {name!r}, given for {role!r} in columns=. {listing}")
     return fits[0]
+
+
+def _times(part: SourceFile, found: Candidates, role: str) -> list[int]:
+    """The one column of dates, if no name fits, or only that of a column of hours."""
+    named = found[role]
+    if named and not holds(re.compile(r"\d\d?"), part.sample(named[0])):
+        return named
+    taken = {position for positions in found.values() for position in positions}
+    dated = [i for i in range(len(part.header)) if i not in taken and holds(DATE, part.sample(i))]
+    if named:
+        dated = [i for i in dated if any(re.search("[1-9].?:", value) for value in part.sample(i))]
+    return dated if len(dated) == 1 else named
 
 
 def _shapes(

@@ -1,9 +1,8 @@
 """One file or DataFrame, as DuckDB sees it."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,9 +11,10 @@ import pyarrow.parquet as pq
 
 from keras_st.data.tables.documents import is_json, shorter_names, write_records
 from keras_st.data.tables.engine import DuckDBSession
-from keras_st.data.tables.headers import Known, TextLayout, text_layout
+from keras_st.data.tables.headers import DATE, HEAD_LINES, Known, TextLayout, text_layout
 from keras_st.data.tables.points import PATH, POINT, holds
-from keras_st.data.tables.sources import LONGEST_ROW, PARQUET, check_quotes, open_text, readable
+from keras_st.data.tables.quotes import check_quotes, ends_oddly
+from keras_st.data.tables.sources import LONGEST_ROW, PARQUET, readable
 from keras_st.errors import some
 
 SAMPLE_ROWS = 2048
@@ -65,11 +65,10 @@ class SourceFile:
         kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
         return any(is_kind(self.type(position)) for is_kind in kinds)
 
-    def holds_numbers(self, position: int) -> bool:
-        if self.frame is not None:
-            return self.frame.dtypes.iloc[position].kind in "iuf"
-        sample = self.sample(position)
-        return bool(sample) and all(re.fullmatch(r"[\d.,]+", value) for value in sample)
+    def preview(self) -> pd.DataFrame:
+        """The first rows as text, with every column under its position."""
+        rows = self._head.to_pandas() if self.frame is None else self.frame.iloc[:SAMPLE_ROWS].astype("str")
+        return rows.set_axis(range(rows.shape[1]), axis=1).reset_index(drop=True)
 
     def head(self, position: int) -> pd.Series:
         """The column's first cells as text."""
@@ -101,16 +100,18 @@ def file_part(
         aliases = ", ".join(f"c{i}" for i in range(len(schema)))
         scan = f"read_parquet({engine.file(path, label)}, hive_partitioning=false) AS t({aliases})"
         return SourceFile(engine, label, schema.names, scan, dict(enumerate(schema.types)))
-    with readable(label), open_text(path, None) as stream:
-        text = stream.read(LONGEST_ROW)
-        if is_json(text):
+    with readable(label), path.open(encoding="utf-8-sig") as stream:
+        lines = [stream.readline(LONGEST_ROW) for _ in range(HEAD_LINES)]
+        if is_json("".join(lines)):
             stream.seek(0)
             path = engine.scratch_file()
-            header = write_records(stream, path, label)
-            layout = TextLayout(header, aliases=shorter_names(header))
+            header, facts = write_records(stream, path, label)
+            layout = TextLayout(header, titles=facts, aliases=shorter_names(header))
         else:
-            layout = text_layout(text, label, known, names)
-            check_quotes(path, text, layout.separator, label)
+            layout = text_layout([line.rstrip("\n") for line in lines], label, known, names)
+            engine.checks.append(partial(check_quotes, path, layout, label))
+            if ends_oddly(path):
+                engine.checks.pop()()
     file = engine.file(path, label)
     spare = len(layout.header)
     fields = ", ".join(f"c{i}: 'VARCHAR'" for i in range(spare + 1))
@@ -129,16 +130,17 @@ def frame_part(
         names = [name or "time" for name in frame.index.names]
         frame = frame.reset_index(names=names, drop=any(name in frame.columns for name in names))
     header = [str(name) for name in frame.columns]
-    chosen = {*wanted(header), *(i for i in range(len(header)) if _holds_shapes(frame.iloc[:, i]))}
+    chosen = {*wanted(header), *(i for i in range(len(header)) if _shows_its_role(frame.iloc[:, i]))}
     arrays = {position: _to_arrow(frame.iloc[:, position]) for position in chosen}
     table = pa.table({f"c{i}": array for i, array in arrays.items()} | {"blank": pa.nulls(len(frame))})
     types = {position: array.type for position, array in arrays.items()}
     return SourceFile(engine, "The DataFrame", header, engine.register(table), types, frame=frame)
 
 
-def _holds_shapes(column: pd.Series) -> bool:
-    first = [str(cell) for cell in column.iloc[:20]] if column.dtype.kind == "O" else []
-    return holds(POINT, first) or holds(PATH, first)
+def _shows_its_role(column: pd.Series) -> bool:
+    """Whether a column holds times or positions, which may play a role under any name."""
+    first = [str(cell) for cell in column.iloc[:20]] if column.dtype.kind in "OM" else []
+    return any(holds(shape, first) for shape in (DATE, POINT, PATH))
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:

@@ -1,21 +1,13 @@
-"""From what the user gave to files that DuckDB can scan."""
+"""The files that a source names."""
 
-import bz2
-import codecs
-import csv
 import glob
-import gzip
-import io
-import lzma
+import hashlib
 import os
 import re
-import shutil
-import tempfile
-import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -23,12 +15,12 @@ from keras_st.errors import InputError
 
 Source: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 
-OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSED = (".gz", ".bz2", ".xz")
 PARQUET = (".parquet", ".parq", ".pq")
 EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A folder's text and JSON files are its tables only if it has none of the kinds before them.
 IN_FOLDERS = (
-    (".csv", ".tsv", ".zip", *PARQUET, *EXCEL, *OPENERS),
+    (".csv", ".tsv", ".zip", *PARQUET, *EXCEL, *COMPRESSED),
     (".jsonl", ".ndjson"),
     (".txt",),
     (".json", ".geojson"),
@@ -48,14 +40,14 @@ def find_files(source: Source) -> list[Path]:
     for item in items:
         path = Path(item).expanduser()
         matches = [path] if path.exists() else map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
-        found = [file for match in matches for file in (_tables_in(match) if match.is_dir() else [match])]
+        found = [file for match in matches for file in (tables_in(match) if match.is_dir() else [match])]
         if not found:
             raise InputError(f"No file to read at {str(item)!r}. Check the path; it must be on this machine.")
         files += found
     return list({file.resolve(): file for file in files}.values())
 
 
-def _tables_in(folder: Path) -> list[Path]:
+def tables_in(folder: Path) -> list[Path]:
     """Hidden folders, such as `.ipynb_checkpoints`, hold copies."""
     files = [
         file
@@ -64,6 +56,20 @@ def _tables_in(folder: Path) -> list[Path]:
     ]
     kinds = ([file for file in files if file.suffix.lower() in suffixes] for suffixes in IN_FOLDERS)
     return next(filter(None, kinds), [])
+
+
+def copies(files: Sequence[Path]) -> set[Path]:
+    """The files that repeat an earlier one byte for byte."""
+    by_size: dict[int, list[Path]] = {}
+    for file in files:
+        by_size.setdefault(file.stat().st_size, []).append(file)
+    alike = [file for group in by_size.values() if len(group) > 1 for file in group]
+    return set(alike) - set({_digest(file): file for file in reversed(alike)}.values())
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 @contextmanager
@@ -84,56 +90,3 @@ def not_text(label: str, encoding: str | None) -> InputError:
         f"{label} is not {encoding or 'UTF-8'} text. Name its encoding, such as encoding='cp1252' (Windows), "
         "'utf-16', 'cp949' (Korean) or 'gb18030' (Chinese). A Parquet or Excel file needs its usual suffix."
     )
-
-
-def unpack(path: Path, label: str, encoding: str | None, scratch: Path) -> Iterator[tuple[Path, str]]:
-    """The Parquet or UTF-8 text files in `path`, each with its name for messages."""
-    suffix = path.suffix.lower()
-    with readable(label, encoding):
-        utf8 = codecs.lookup(encoding or "utf-8").name in ("utf-8", "utf-8-sig")
-        if suffix in PARQUET or (utf8 and suffix not in (".zip", ".bz2", ".xz", *EXCEL)):
-            yield path, label
-            return
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        if suffix == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                archive.extractall(folder)
-            members = _tables_in(folder)
-            if not members:
-                raise InputError(f"{label} holds no CSV, JSON, Parquet or Excel file.")
-            for member in members:
-                yield from unpack(member, f"{member.name} in {label}", encoding, scratch)
-        elif suffix in EXCEL:
-            sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
-            filled = {name: sheet for name, sheet in sheets.items() if sheet.size}
-            if not filled:
-                raise InputError(f"{label} is empty.")
-            for number, (name, sheet) in enumerate(filled.items()):
-                sheet.to_csv(folder / f"{number}.csv", header=False, index=False)
-                yield folder / f"{number}.csv", f"{label}, sheet {name!r}"
-        else:
-            with open_text(path, encoding) as text, (folder / "text").open("w", encoding="utf-8") as copy:
-                shutil.copyfileobj(text, copy)
-            yield folder / "text", label
-
-
-def open_text(path: Path, encoding: str | None) -> Any:
-    return OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding or "utf-8-sig")
-
-
-def _last_rows(path: Path) -> str:
-    """The whole lines near a file's end. A compressed file would have to be unpacked twice for them."""
-    if path.suffix.lower() in OPENERS:
-        return ""
-    with path.open("rb") as file:
-        file.seek(-LONGEST_ROW, os.SEEK_END)
-        return file.read().partition(b"\n")[2].decode(errors="replace")
-
-
-def check_quotes(path: Path, text: str, separator: str, label: str) -> None:
-    """DuckDB refuses a row over `LONGEST_ROW`, but takes a shorter ending as an open quote's cell."""
-    ending = text if len(text) < LONGEST_ROW else _last_rows(path)
-    if ending.count('"') % 2:
-        *_, last = csv.reader(io.StringIO(f"{ending}\nend"), delimiter=separator)
-        if last != ["end"]:
-            raise InputError(f"{label} opens a quote and never closes it, at {last[-1][:30]!r}. Remove it.")

@@ -9,14 +9,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from keras_st.data.tables.archives import unpack
 from keras_st.data.tables.engine import DuckDBSession
 from keras_st.data.tables.matching import Candidates, by_name, find_candidates
 from keras_st.data.tables.parts import SourceFile, file_part, frame_part
 from keras_st.data.tables.positions import PositionColumns, degrees_sql
 from keras_st.data.tables.roles import Columns, Positions, Role, as_names, check_columns, plain_name
-from keras_st.data.tables.sources import Source, find_files, unpack
+from keras_st.data.tables.sources import Source, copies, find_files
 from keras_st.data.tables.times import TimeColumn, settle_dayfirst, siblings
 from keras_st.data.tables.values import id_sql, number_sql, text_sql
+from keras_st.data.tables.zones import named_clock
 from keras_st.data.timezones import check_timezone
 from keras_st.data.whereabouts import Whereabouts, zone_at
 from keras_st.errors import InputError, some, warn
@@ -33,11 +35,13 @@ class LoadedTable:
         timezone: The city's zone. Without it, stamps in UTC move to the zone of the rows' positions.
         near: A table of `lat` and `lon` that gives that zone where the rows have no positions.
         holidays: The city's country. Like `timezone`, it shows up swapped coordinates.
+        clock: The zone that naive times are in, or "standard" for the city's time without daylight saving.
         names: The columns of a file without a header line.
 
     Attributes:
         parts: The files, sheets or DataFrame.
         timezone: The zone of the clock that `select` gives, if known.
+        moved_from: "UTC" or "epoch", if such stamps were moved to a zone that only the positions gave.
         dayfirst: Whether dates put the day first, if any date shows it.
         named: The user's `columns=`.
         columns: The source's column that played each selected role.
@@ -56,12 +60,18 @@ class LoadedTable:
         names: Sequence[str] | None = None,
         near: pd.DataFrame | None = None,
         holidays: str | None = None,
+        clock: str | None = None,
     ) -> None:
         check_timezone(timezone)
+        if clock is not None and named_clock(str(clock), "UTC") is None:
+            raise InputError(
+                f"clock={clock!r} must be 'standard', or a zone such as 'UTC' or 'Europe/Paris'."
+            )
         if dayfirst not in (None, True, False):
             raise InputError(f"dayfirst must be True or False, not {dayfirst!r}.")
         self.roles, self.timezone, self.dayfirst = roles, timezone, dayfirst
-        self._near, self._city = near, Whereabouts(timezone, holidays)
+        self._near, self._city, self._clock = near, Whereabouts(timezone, holidays), clock
+        self.moved_from: str | None = None
         self.named = check_columns(columns)
         self.columns: dict[str, str] = {}
         self.notes: list[str] = []
@@ -95,6 +105,29 @@ class LoadedTable:
         pairs = zip(self.parts, self._candidates, strict=True)
         return any(part.types and not part.is_numeric(i) for part, found in pairs for i in found[role])
 
+    def column(self, role: str, part: int = 0) -> str | None:
+        """The name of the column that would play `role` in a part."""
+        return next((self.parts[part].header[position] for position in self._candidates[part][role]), None)
+
+    def taken(self, part: int = 0) -> set[int]:
+        """The positions of a part's columns that could play any role."""
+        found = {position for positions in self._candidates[part].values() for position in positions}
+        return found | {
+            i
+            for at in self._candidates[part]["time"]
+            for pair in siblings(self.parts[part].header, at)
+            for i in pair
+        }
+
+    def assign(self, columns: Columns, parts: list[SourceFile] | None = None) -> None:
+        """Name further columns, as `columns=` would; or go on with other `parts` and their columns."""
+        self.named = dict(columns) if parts else self.named | dict(columns)
+        self.parts = parts or [
+            part if part.frame is None else frame_part(self.engine, part.frame, self._wanted)
+            for part in self.parts
+        ]
+        self._candidates = [find_candidates(part, self.roles, self.named) for part in self.parts]
+
     def require(self, *roles: str) -> None:
         if not self.has(*roles):
             raise self.lacking(*roles)
@@ -122,7 +155,11 @@ class LoadedTable:
         self.require(*(role for role in self.roles if self.roles[role].required))
         chosen = [self._choose(*pair, roles) for pair in zip(self.parts, self._candidates, strict=True)]
         times = [
-            {role: TimeColumn(part, at) for role, at in found.items() if self.roles[role].kind == "time"}
+            {
+                role: TimeColumn(part, at, self._clock)
+                for role, at in found.items()
+                if self.roles[role].kind == "time"
+            }
             for part, found in zip(self.parts, chosen, strict=True)
         ]
         places = [self._positions(*each) for each in zip(self.parts, self._candidates, times, strict=True)]
@@ -149,16 +186,24 @@ class LoadedTable:
     def _open(self, source: Source, encoding: str | None, names: Sequence[str] | None) -> list[SourceFile]:
         if isinstance(source, pd.DataFrame):
             return [frame_part(self.engine, source, self._wanted)]
+        unpacked = {
+            path: dict(unpack(path, str(path), encoding, self.engine.scratch)) for path in find_files(source)
+        }
+        labels = {file: label for inside in unpacked.values() for file, label in inside.items()}
+        if repeated := copies(list(labels)):
+            self.notes.append(
+                f"Left out as copies of other files: {some(sorted(labels[file] for file in repeated))}."
+            )
         parts = []
-        for path in find_files(source):
-            inside = unpack(path, str(path), encoding, self.engine.scratch)
-            found = [file_part(self.engine, file, label, self._known, names) for file, label in inside]
+        for path, inside in unpacked.items():
+            files = [file for file in inside if file not in repeated]
+            found = [file_part(self.engine, file, labels[file], self._known, names) for file in files]
             # A workbook or an archive may also hold notes, or a list of stations.
-            fullest = max(self._known(part.header) for part in found)
+            fullest = max((self._known(part.header) for part in found), default=0)
             fitting = [part for part in found if 2 * self._known(part.header) > fullest or not fullest]
             if len(found) > 1:
-                labels = some(part.label for part in fitting)
-                self.notes.append(f"Read {len(fitting)} of the {len(found)} tables in {path.name}: {labels}.")
+                read = some(part.label for part in fitting)
+                self.notes.append(f"Read {len(fitting)} of the {len(found)} tables in {path.name}: {read}.")
             parts += fitting
         return parts
 
@@ -216,7 +261,7 @@ class LoadedTable:
             samples = [self._near[["lat", "lon"]].to_numpy(float)]
         own_offsets = "utc_offset" in self.roles and self.has("utc_offset")
         if samples and not own_offsets and (zone := zone_at(*np.concatenate(samples).T)):
-            self.timezone = zone
+            self.timezone, self.moved_from = zone, "epoch" if columns[0].is_epoch else "UTC"
             self.notes.append(f"Times were moved from UTC to {zone}, the zone of the positions.")
         else:
             self.notes.append("Times are on the UTC clock. Pass timezone= to move them to the city's.")

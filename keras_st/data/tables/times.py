@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from keras_st.data.tables.parts import SourceFile
 from keras_st.data.tables.roles import plain_name
+from keras_st.data.tables.zones import Clock, abbreviations, declared_clock, named_clock, parse_offset
 from keras_st.data.timezones import is_timezone
 from keras_st.errors import InputError
 
@@ -20,12 +21,15 @@ NAMED_MONTHS = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y 
 COMPACT = ("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d%H", "%Y%m%d", "%Y%m%d %H%M%S", "%Y%m%d %H:%M:%S")
 ZONE = r"(:\d\d(?:[.,]\d+)?(?: ?[AP]M)?|T\d{6}) ?(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?)( \d{4})?$"
 DAY_OR_MONTH = r"^(?:[A-Za-z]+,? )?\s*(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b"
+EPOCH = r"1?\d{9}(\d{3})*(\.\d+)?"
 EPOCH_SECONDS = (3e8, 2e9)  # 1979 to 2033. Above that, ten digits spell a year, month, day and hour.
 SPREADSHEET_DAYS = (30_000, 60_000)
 DATE_AND_CLOCK = (
     ("date", "time"),
     ("date", "hour"),
     ("day", "hour"),
+    ("dteday", "hr"),
+    ("date", "hr"),
     ("fecha", "hora"),
     ("datum", "uhrzeit"),
 )
@@ -44,10 +48,15 @@ def siblings(header: Sequence[str], position: int) -> list[tuple[int, int]]:
 
 @dataclass
 class TimeColumn:
-    """A part's column of times, or its column of dates and its column of times of day."""
+    """A part's column of times, or its column of dates and its column of times of day.
+
+    Attributes:
+        given_clock: The user's name for the clock that its naive times are on.
+    """
 
     part: SourceFile
     positions: Sequence[int]
+    given_clock: str | None = None
 
     def __post_init__(self) -> None:
         if len(self.positions) > 1:
@@ -93,29 +102,47 @@ class TimeColumn:
         if self.typed:
             declared = getattr(self.part.type(self.positions[0]), "tz", None)
             return declared if declared and is_timezone(declared) else None
-        utc = r".*:\d\d(\.\d+)? ?(Z|UTC|GMT|\+00(:?00)?)( \d{4})?|1?\d{9}(\d{3})*(\.\d+)?"
+        utc = rf".*:\d\d(\.\d+)? ?(Z|UTC|GMT|\+00(:?00)?)( \d{{4}})?|{EPOCH}"
         stamped = [bool(re.fullmatch(utc, value)) for value in self.sample]
-        named = "utc" in plain_name(self.part.header[self.positions[0]])
-        return "UTC" if (named or 10 * sum(stamped) > 9 * len(stamped)) and not self.as_written else None
+        if 10 * sum(stamped) > 9 * len(stamped) and not self.as_written:
+            return "UTC"
+        return clock if isinstance(clock := self.clock(None), str) else None
+
+    @property
+    def is_epoch(self) -> bool:
+        return any(re.fullmatch(EPOCH, value) for value in self.sample[:1])
 
     @property
     def offset(self) -> timedelta | None:
         """The offset from UTC of the first stamp, unless it is none."""
         stamp = None if self.typed else re.search(ZONE, next(iter(self.sample), ""))
-        found = stamp and re.search(r"([+-])(\d\d??):?(\d\d)?$", stamp[2])
-        if not found:
+        return parse_offset(stamp[2]) or None if stamp else None
+
+    def clock(self, timezone: str | None) -> Clock | None:
+        """The clock that naive times are declared to be on. Bare dates are days, whatever the clock."""
+        if self.given_clock:
+            return named_clock(self.given_clock, timezone)
+        if len(self.positions) == 1 and all(re.fullmatch(r"[\d/.-]{6,10}(?<!\d{9})", v) for v in self.sample):
             return None
-        return int(f"{found[1]}1") * timedelta(hours=int(found[2]), minutes=int(found[3] or 0)) or None
+        name = " ".join(self.part.header[position] for position in self.positions)
+        return declared_clock(name, [] if self.as_written else self.part.layout.titles, timezone)
 
     def sql(self, timezone: str | None, dayfirst: bool | None) -> str:
         """The local time. With no `timezone`, a stamp with an offset keeps the clock it was written in."""
         column, zone = f"c{self.positions[0]}", self.part.engine.bind(timezone)
+        clock = self.clock(timezone)
 
         def local(utc: str) -> str:
             return utc if timezone in (None, "UTC") else f"timezone({zone}, to_timestamp(epoch({utc})))"
 
-        def naive(clock: str) -> str:
-            return local(clock) if "utc" in plain_name(self.part.header[self.positions[0]]) else clock
+        def naive(time: str) -> str:
+            if timezone is None or clock in (None, timezone):
+                return time
+            if isinstance(clock, timedelta):
+                return local(f"({time} - to_seconds({clock.total_seconds():.0f}))")
+            if clock != "UTC":
+                time = f"make_timestamp(epoch_us(timezone({self.part.engine.bind(clock)}, {time})))"
+            return local(time)
 
         if self.typed:
             declared = getattr(self.part.type(self.positions[0]), "tz", None)
@@ -124,9 +151,12 @@ class TimeColumn:
             offset = 0 if timezone else pd.Timestamp(0, tz=declared).utcoffset().total_seconds()
             return local(f"make_timestamp(epoch_us({column}) + {offset * 1e6:.0f})")
         text = self.text
-        written, offset = _written_sql(text, dayfirst), _offset_sql(text)
+        if dayfirst is None and any(re.match(DAY_OR_MONTH, value) for value in self.sample):
+            dayfirst = False  # Every day has its month's number.
+        written = _written_sql(text, dayfirst)
         spelt = naive(written)
         if timezone and not self.as_written:
+            offset = f"coalesce({_offset_sql(text)}, {_abbreviation_sql(text, timezone)})"
             spelt = f"CASE WHEN {offset} IS NULL THEN {spelt} ELSE {local(f'{written} - {offset}')} END"
         number = f"TRY_CAST({text} AS DOUBLE)"
         epoch = _epoch_sql(number)
@@ -154,7 +184,7 @@ def _written_sql(text: str, dayfirst: bool | None) -> str:
     bare = f"regexp_replace(upper(trim({text})), '{ZONE}', '\\1\\3')"
     for pattern, replacement in (
         (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? ", ""),
-        (r" [A-Z]{1,2}[SDE]T$", ""),
+        (r" ([A-Z]{1,2}[SDE]T|MES?Z|[ECMP]T)$", ""),
         (r"(\d)(ST|ND|RD|TH)\b", r"\1"),
         (r"(\d) ?([AP])\.?M\.?$", r"\1 \2M"),
         (r"(\d)(?:T| AT )(\d)", r"\1 \2"),
@@ -182,6 +212,14 @@ def _offset_sql(text: str) -> str:
     return f"to_minutes((1 - 2 * contains({zone}, '-')::INTEGER) * (60 * {hours} + {minutes}))"
 
 
+def _abbreviation_sql(text: str, timezone: str) -> str:
+    """The offset of a stamp that ends in "EST" or the like, which is not the wall clock in July."""
+    cases = (
+        f"WHEN '{name}' THEN {offset.total_seconds():.0f}" for name, offset in abbreviations(timezone).items()
+    )
+    return f"to_seconds(CASE regexp_extract(upper(trim({text})), '[A-Z]{{3,4}}$') {' '.join(cases)} END)"
+
+
 def _epoch_sql(number: str) -> str:
     """Seconds, milliseconds, microseconds or nanoseconds, told apart by their size."""
     low, high = EPOCH_SECONDS
@@ -193,7 +231,7 @@ def _epoch_sql(number: str) -> str:
 
 
 def settle_dayfirst(columns: Sequence[TimeColumn]) -> bool | None:
-    """Whether 01/02/2024 is in February, as the data itself shows. None if it has no such dates.
+    """Whether 01/02/2024 is in February, as the data itself shows. None if nothing hangs on it.
 
     A day above 12 shows it. So do records that run on through midnight in one reading, and would stop
     for a month each night in the other.
@@ -221,8 +259,10 @@ def settle_dayfirst(columns: Sequence[TimeColumn]) -> bool | None:
             "Write its dates one way, or say which is right with dayfirst=."
         )
     differing = texts[year.notna() & (first != second)]
-    if len(day_first) or len(month_first) or differing.empty:
+    if len(day_first) or len(month_first):
         return bool(len(day_first))
+    if differing.empty:
+        return None
     readings = ", ".join(_written_sql("text", dayfirst) for dayfirst in (False, True))
     times = engine.frame(f"SELECT {readings} FROM {engine.register(texts.to_frame())}")
     month_runs, day_runs = (_runs_on(reading) for _, reading in times.items())

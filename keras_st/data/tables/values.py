@@ -2,10 +2,24 @@
 
 import re
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from keras_st.data.tables.parts import SourceFile
 from keras_st.errors import InputError
+
+WRITTEN_NUMBER = "[-−+]?(\\d[\\d.,'\u2019 \u00a0\u202f]*|[.,]\\d+)([eE][-+]?\\d+)?"
+
+
+def as_numbers(text: pd.DataFrame) -> pd.DataFrame:
+    """The columns that hold mostly numbers, or nothing, roughly read: enough to tell what they are."""
+    cells = pd.Series(text.to_numpy().ravel(), dtype="str").str.strip().replace("", None)
+    written = cells.where(cells.str.fullmatch(WRITTEN_NUMBER)).str.replace("−", "-")
+    ungrouped = written.str.replace(r"[^-+\d.,eE]|,(\d{3})\b", r"\1", regex=True).str.replace(",", ".")
+    numbers = pd.to_numeric(ungrouped, "coerce").to_numpy(float).reshape(text.shape)
+    filled = cells.notna().to_numpy().reshape(text.shape).sum(0)
+    return pd.DataFrame(numbers, text.index, text.columns).loc[:, 2 * np.isfinite(numbers).sum(0) >= filled]
 
 
 def text_sql(part: SourceFile, position: int) -> str:

@@ -7,7 +7,7 @@ from typing import TextIO
 
 import pandas as pd
 
-from keras_st.data.tables.sources import EXCEL, OPENERS, PARQUET
+from keras_st.data.tables.sources import COMPRESSED, EXCEL, PARQUET
 from keras_st.errors import InputError
 from keras_st.files import atomic_write
 
@@ -25,7 +25,7 @@ def write_table(frame: pd.DataFrame, target: str | os.PathLike[str] | TextIO | N
         )
         return
     suffix = Path(target).suffix.lower()
-    if suffix in (*EXCEL, *OPENERS, ".zip", ".json"):
+    if suffix in (*EXCEL, *COMPRESSED, ".zip", ".json"):
         raise InputError(f"Cannot write {str(target)!r}. End its name in .csv or .parquet.")
     with atomic_write(Path(target)) as temporary:
         if suffix in PARQUET:

@@ -34,12 +34,81 @@ def test_several_columns_of_counts_are_channels():
     np.testing.assert_array_equal(demand.counts, np.stack([2 * COUNTS, COUNTS], 2))
 
 
-def test_counts_under_an_unknown_name_are_not_read_as_single_trips():
+@pytest.mark.parametrize("name", ["fahrten", "target", "y", "Ridership"])
+@pytest.mark.parametrize("series", ["zone", "item_id", "Zählstelle"])
+def test_counts_are_known_by_their_regular_times(name, series):
+    table = LONG.assign(zone="Z" + LONG["zone"].astype(str).str.zfill(2), price=2.5, holiday=0)
+    demand = read_demand(table.rename(columns={"trips": name, "zone": series, "hour": "Zeitraum"}))
+    np.testing.assert_array_equal(demand.counts[..., 0], COUNTS)
+
+
+def test_unclear_counts_are_refused_with_the_likely_column():
     table = LONG.rename(columns={"trips": "fahrten"})
-    with pytest.raises(InputError, match="'count': 'fahrten'"):
-        read_demand(table)
-    assert read_demand(table, columns={"count": "fahrten"}).counts.sum() == COUNTS.sum()
+    kinds = pd.concat([table.assign(ticket="day"), table.assign(ticket="month")])
+    for unclear in (table.assign(umstiege=table["fahrten"] // 3), kinds):
+        with pytest.raises(InputError, match="'count': 'fahrten'"):
+            read_demand(unclear)
     assert read_demand(table, columns={"count": None}).counts.sum() == len(table)
+
+
+def test_trips_with_rounded_times_stay_trips():
+    trips = LONG.loc[LONG.index.repeat(LONG["trips"]), ["hour", "zone"]]
+    trips["passengers"] = np.random.default_rng(0).integers(1, 4, len(trips))
+    np.testing.assert_array_equal(read_demand(trips).counts[..., 0], COUNTS)
+
+
+def test_a_wide_table_without_its_total_and_covariates(tmp_path):
+    wide = pd.DataFrame(COUNTS, TIMES, ["North St", "101", "Temple"]).astype("Int64")
+    wide = wide.assign(Bridge=COUNTS.sum(1), hour=TIMES.hour, degrees=np.linspace(0.1, 9.8, 72))
+    wide.iloc[5, 0] = None
+    wide.to_csv(tmp_path / "wide.csv", sep=";", decimal=",")
+    wide.to_parquet(tmp_path / "wide.parquet")
+    for source in (wide, tmp_path / "wide.csv", tmp_path / "wide.parquet"):
+        demand = read_demand(source)
+        assert demand.regions["id"].tolist() == ["101", "North St", "Temple"]
+        assert np.argwhere(~demand.known).tolist() == [[5, 1]]
+        np.testing.assert_array_equal(demand.counts[..., 0], COUNTS[:, [1, 0, 2]] * demand.known)
+    night = read_demand(wide[-2:].assign(Temple=None, Quay=4), like=demand)
+    assert night.regions["id"].tolist() == ["101", "North St", "Temple", "Quay"]
+    assert night.known.all(0).tolist() == [True, True, False, True]
+
+
+def test_a_single_series():
+    for table in (
+        pd.DataFrame({"ds": TIMES, "y": COUNTS[:, 0]}),
+        pd.DataFrame({"Bridge": COUNTS[:, 0]}, TIMES),
+    ):
+        demand = read_demand(table)
+        np.testing.assert_array_equal(demand.counts[:, :, 0], COUNTS[:, :1])
+        assert read_demand(table[-1:], like=demand).counts.item() == COUNTS[-1, 0]
+    trips = pd.DataFrame({"time": TIMES.repeat(COUNTS[:, 0])})
+    assert read_demand(trips, columns={"region": None}).counts.sum() == COUNTS[:, 0].sum()
+
+
+@pytest.mark.parametrize("every", ["7D", "MS", "2D"])
+def test_steps_over_a_day_are_refused(every):
+    with pytest.raises(InputError, match="weekly or monthly"):
+        read_demand(pd.DataFrame({"date": pd.date_range("2024", periods=9, freq=every), "zone": 1, "n": 70}))
+
+
+def test_blank_counts_are_unknown_for_their_region_and_step():
+    table = LONG.assign(trips=LONG["trips"].mask(LONG.index == 4).mask(LONG.index == 30, -1))
+    assert np.argwhere(~read_demand(table).known).tolist() == [[1, 1], [10, 0]]
+    coarse = read_demand(table, "2h")
+    assert np.argwhere(~coarse.known).tolist() == [[0, 1], [5, 0]]
+    assert not coarse.counts[~coarse.known].any()
+    assert read_demand(table, missing="zero").known.all()
+
+
+def test_an_absurd_count_is_refused():
+    with pytest.raises(InputError, match=r"'trips'.* has 1e\+39"):
+        read_demand(LONG.assign(trips=LONG["trips"].astype(float).mask(LONG.index == 4, 1e39)))
+
+
+def test_daily_counts_stamped_in_utc_keep_their_days():
+    days = pd.date_range("2024-03-01", periods=20, tz="UTC")
+    demand = read_demand(pd.DataFrame({"date": days, "zone": 1, "lat": 40.7, "lon": -74.0, "trips": 9}))
+    assert demand.times.equals(days.tz_localize(None))
 
 
 def test_repeated_keys_are_added_with_a_warning():

@@ -62,7 +62,7 @@ def test_a_missing_month_is_unknown_despite_misdated_rows():
 
 @pytest.mark.parametrize(
     ("missing", "steps"),
-    [("auto", 48), ("zero", 0), ("unknown", 56), ("3h", 54), (["2024-03-01", "2024-03-02"], 96)],
+    [("auto", 56), ("zero", 0), ("unknown", 56), ("3h", 54), (["2024-03-01", "2024-03-02"], 96)],
 )
 @pytest.mark.filterwarnings("ignore:Many rows")
 def test_missing_overrides_the_rule(missing, steps):
@@ -110,6 +110,52 @@ def test_times_rounded_to_the_hour_set_the_step():
     assert read(times).step == pd.Timedelta("1h")
     with pytest.warns(DataWarning, match="60 minutes apart"):
         read(times, step="30min")
+
+
+def hourly_trips(rates, seed=0):
+    """Poisson trips at these rates an hour, from a Monday on."""
+    rng = np.random.default_rng(seed)
+    hours = np.repeat(np.arange(len(rates)), rng.poisson(rates))
+    return pd.Series(pd.Timestamp("2024-04-01") + pd.to_timedelta(hours + rng.random(len(hours)), "h"))
+
+
+METRO = np.where(np.arange(24) >= 5, 200, 0)
+# It runs through Friday's night, and opens late on Sunday.
+METRO_WEEK = np.r_[np.tile(METRO, 5), np.full(24, 200), np.where(np.arange(24) >= 7, 200, 0)]
+
+
+@pytest.mark.parametrize("days", [6, 28])
+@pytest.mark.parametrize(("first", "hours"), [("04-03 09:00", 4), ("04-03 03:00", 42)])
+def test_an_outage_is_unknown(days, first, hours):
+    times, first = hourly_trips(np.full(24 * days, 30)), pd.Timestamp(f"2024-{first}")
+    lost = pd.date_range(first, periods=hours, freq="h")
+    demand = read(times[~times.dt.floor("h").isin(lost)], step="1h")
+    assert demand.times[~demand.observed].tolist() == lost.tolist()
+
+
+def test_the_steps_that_an_outage_cuts_short_are_unknown_too():
+    times = hourly_trips(np.full(24 * 7, 60))
+    demand = read(times[~times.between("2024-04-03 09:20", "2024-04-03 11:40")], step="1h")
+    assert unknown(demand) == ["04-03 09:00", "04-03 10:00", "04-03 11:00"]
+
+
+@pytest.mark.parametrize("weeks", [1, 2, 5])
+@pytest.mark.parametrize("rates", [METRO_WEEK, np.full(168, 0.8), np.tile(METRO / 100, 7)])
+def test_closed_nights_and_quiet_hours_stay_zeros(weeks, rates):
+    demand = read(hourly_trips(np.tile(rates, weeks), weeks), step="15min")
+    assert demand.observed[1:-1].all()
+
+
+def test_one_nights_file_is_judged_by_the_routine_of_like():
+    times = hourly_trips(np.tile(METRO_WEEK, 5))
+    before, night = (
+        read(times[times < "2024-04-30"], step="1h"),
+        times[times.dt.date.astype(str) == "2024-04-30"],
+    )
+    whole = read(night, like=before)
+    assert (span(whole), unknown(whole)) == (("04-30 00:00", "05-01 00:00"), [])
+    assert unknown(read(night[~night.dt.hour.isin([9, 10])], like=before)) == ["04-30 09:00", "04-30 10:00"]
+    assert span(read(night[night.dt.hour < 20], like=before))[1] == "04-30 20:00"
 
 
 def test_dates_without_times_are_counted_by_day():

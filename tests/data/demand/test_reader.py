@@ -101,6 +101,52 @@ def test_identical_rows_and_renumbered_trips_are_separate_trips():
     )
 
 
+@pytest.mark.parametrize("key", [[], ["start_lat", "start_lng", "ended_at"]])
+def test_trips_that_several_files_hold_count_once(tmp_path, key):
+    trips = city().drop(columns=["ride_id", *key]).assign(station=np.arange(3000) % 5)
+    whole, days = read_demand(trips), trips["started_at"].dt.day
+    (tmp_path / "parts").mkdir()
+    trips.to_csv(tmp_path / "month.csv", index=False, quoting=1)
+    trips[:1800].to_csv(tmp_path / "parts/month_1.csv")
+    trips[1800:].to_parquet(tmp_path / "parts/month_2.parquet")
+    trips[days <= 15].to_csv(tmp_path / "early.csv")
+    trips[days >= 15].to_csv(tmp_path / "late.csv")
+    for source in (tmp_path, [tmp_path / "early.csv", tmp_path / "late.csv"]):
+        demand = read_demand(source)
+        np.testing.assert_array_equal(demand.counts, whole.counts)
+        assert demand.report.kept == whole.report.kept
+
+
+@pytest.mark.parametrize("rounding", ["min", "h"])
+def test_two_operators_trips_that_share_times_and_zones_all_count(tmp_path, rounding):
+    for seed, rows in enumerate((3000, 300, 3000)):
+        times = city(seed, rows, days=1)["started_at"].dt.floor(rounding)
+        pd.DataFrame({"time": times, "zone": 1}).to_csv(tmp_path / f"{seed}.csv", index=False)
+    assert read_demand(tmp_path, missing="zero").counts.sum() == 6300
+
+
+def test_a_second_city_too_far_for_one_grid_is_refused():
+    far = city(1, 300).eval("start_lat = start_lat + 4")
+    with pytest.raises(InputError, match="another city, around latitude 54"):
+        read_demand(pd.concat([city(), far]).drop(columns="ride_id"))
+
+
+def test_like_reads_the_next_file_as_the_first_was(tmp_path):
+    hours = pd.date_range("2024-03-01", "2024-04-03", freq="h", inclusive="left")
+    table = pd.DataFrame({"Début": hours.strftime("%d/%m/%Y %H:%M"), "zone": "é", "trips": 1, "riders": 7})
+    table[:-24].to_csv(tmp_path / "march.csv", index=False, encoding="cp1252")
+    table[-24:].to_csv(tmp_path / "night.csv", index=False, encoding="cp1252")
+    first = read_demand(
+        tmp_path / "march.csv", columns={"time": "Début", "count": "riders"}, encoding="cp1252"
+    )
+    night = read_demand(tmp_path / "night.csv", like=first)
+    assert (night.start, night.counts.sum()) == (pd.Timestamp("2024-04-02"), 7 * 24)
+    assert night.reading == first.reading
+    assert read_demand(table.rename(columns={"Début": "time"}), like=first).counts.mean() == 7
+    with pytest.raises(InputError, match="no column 'riders'"):
+        read_demand(table.drop(columns="riders"), like=first)
+
+
 def test_only_a_named_user_column_removes_repeats_and_spam():
     rows = [("a", "08:01", 50.001), ("a", "08:20", 50.002), ("a", "08:25", 50.025), ("a", "08:31", 50.001)]
     rows += [(None, "08:01", 50.001)] * 6 + [("bot", f"08:0{i}", 50.015) for i in range(5)]
@@ -172,6 +218,17 @@ def test_arrays_load_no_reader_and_readers_no_keras():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_epoch_numbers_that_keep_the_citys_night_are_not_moved(real_data):
+    trips = pd.read_csv(real_data / "trips/chicago_taxi_epoch.csv")
+    local = pd.to_datetime(trips["trip_start_timestamp"], unit="s").dt.tz_localize(
+        "America/Chicago", "NaT", "NaT"
+    )
+    true_epoch = trips.assign(trip_start_timestamp=(local - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
+    published, moved = (read_demand(table, "1h", shape=(1, 1)) for table in (trips, true_epoch))
+    assert (published.timezone, moved.timezone) == ("UTC", "America/Chicago")
+    assert published.period == moved.period
+
+
 def test_the_uber_reference_grid(real_data):
     path = real_data / "trips/large_uber_nyc_2014-04_05.parquet"
     demand = read_demand(path, bounds=(-74.02, 40.68, -73.92, 40.82), shape=(14, 10))
@@ -179,7 +236,6 @@ def test_the_uber_reference_grid(real_data):
     assert demand.observed.all()
 
 
-@pytest.mark.filterwarnings("ignore:Times are on the UTC clock")
 @pytest.mark.parametrize(
     ("name", "rows", "first_day", "channels"),
     [

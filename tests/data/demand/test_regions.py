@@ -47,10 +47,43 @@ def test_a_station_table_matches_by_id_or_else_by_distance():
         }
 
 
-def test_like_names_the_stations_it_does_not_know():
+def test_like_appends_new_stations_and_keeps_absent_ones():
     before = read_demand(TRIPS[:4], regions="stations")
-    with pytest.warns(DataWarning, match="5.10"):
-        assert totals(read_demand(TRIPS, like=before)) == totals(before)
+    after = read_demand(TRIPS[3:], like=before)
+    assert list(totals(after).items()) == [("007", 0), ("7", 1), ("5.10", 1)]
+    assert after.regions[:2].equals(before.regions)
+    assert after.regions.loc[2, ["lat", "lon"]].tolist() == [40.75, -73.95]
+    assert not after.regions.duplicated(["row", "col"]).any()
+
+
+@pytest.mark.filterwarnings("ignore:Many rows")
+def test_like_leaves_out_the_ids_that_its_station_table_did():
+    before = read_demand(TRIPS[:4], regions=pd.DataFrame({"id": ["007"]}))
+    assert totals(read_demand(TRIPS, like=before)) == {"007": 3, "5.10": 1}
+
+
+def test_an_id_that_lost_its_zero_is_the_same_station():
+    trips = pd.concat([TRIPS, TRIPS[4:].assign(station_id="5.1")])
+    demand = read_demand(trips, regions="stations")
+    assert totals(demand)["5.10"] == 2
+    assert totals(read_demand(trips[5:], like=demand)) == {"5.10": 1, "007": 0, "7": 0}
+    apart = pd.concat([TRIPS, TRIPS[4:].assign(station_id="5.1", lat=40.76)])
+    for options in ({"regions": "stations"}, {"like": demand}):
+        assert totals(read_demand(apart, **options)) == {"5.1": 1, "5.10": 1, "007": 3, "7": 1}
+
+
+def test_ends_of_two_kinds_that_nothing_links_are_refused():
+    trips = {"start_time": "2024-03-13 08:00", "end_time": "2024-03-13 08:09", "start_station_id": [1, 2]}
+    with pytest.raises(InputError, match="nothing links"):
+        read_demand(pd.DataFrame(trips | {"end_station_name": ["Quay", "Park"]}))
+
+
+def test_positions_under_a_metre_apart_are_one_dock():
+    places = [(40.7003, -74.0)] * 30 + [(40.700304, -74.0)] * 25 + [(40.7213, -74.0)] * 20
+    trips = pd.DataFrame(places, columns=["lat", "lon"]).assign(time="2024-03-13")
+    before = read_demand(trips[:55], regions="stations")
+    assert totals(before) == {"40.7003 -74.0": 55}
+    assert totals(read_demand(trips, like=before)) == {"40.7003 -74.0": 55, "40.7213 -74.0": 20}
 
 
 def test_ids_that_match_nothing_are_shown():

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from keras_st import InputError
-from keras_st.data.tables import LAT, LON, TIME, Role, read_table, write_table
+from keras_st.data.tables import LAT, LON, TIME, Role, archives, read_table, write_table
 
 ROLES = {
     "time": Role("time", TIME, "date", required=True),
@@ -165,6 +165,53 @@ def test_an_open_quote_near_the_end_swallows_no_rows(read, rows_before):
     assert len(read(f'time,station\n{before}2024-03-14,"b\nb"\n{after}')) == rows_before + 51
     with pytest.raises(InputError, match="never closes"):
         read(f'time,station\n{before}2024-03-14,"b\n{after}')
+
+
+@pytest.mark.parametrize(("between", "name"), [(0, "t.csv"), (2000, "t.csv.gz")])
+@pytest.mark.parametrize("after", [5, 400_000])
+def test_two_stray_quotes_swallow_no_rows(read, between, name, after):
+    row = "2024-03-13,a\n"
+    text = f'time,station\n{row}2024-03-14,"b\n{row * between}2024-03-15,c"\n{row * after}'.encode()
+    with pytest.raises(InputError, match=f"opens on line 3 and closes on line {between + 4:,}"):
+        read(gzip.compress(text) if name.endswith("gz") else text, name)
+
+
+@pytest.mark.parametrize("after", [50, 450_000])
+def test_an_open_quote_anywhere_in_a_gzip_is_refused(read, after):
+    row = "2024-03-13,a\n"
+    with pytest.raises(InputError, match="line 200,002 and never closes"):
+        read(
+            gzip.compress(f'time,station\n{row * 200_000}2024-03-14,"b\n{row * after}'.encode(), 1),
+            "t.csv.gz",
+        )
+
+
+def test_a_failed_checksum_is_refused(read):
+    packed = bytearray(gzip.compress((CLEAN * 30_000).encode()))
+    packed[-6] ^= 1
+    with pytest.raises(InputError, match="CRC"):
+        read(bytes(packed), "t.csv.gz")
+
+
+@pytest.mark.parametrize("name", ["t.zip", "t.xlsx", "t.csv.gz", "t.csv.xz", "nested.zip"])
+def test_an_archive_that_expands_past_the_limit_is_refused(read, monkeypatch, name):
+    monkeypatch.setattr(archives, "ANY_FILE_BYTES", 100_000)
+    packed = content = (CLEAN + "\n" * 2_000_000).encode()
+    for member in {"t.zip": ["t.csv"], "t.xlsx": ["t.xml"], "nested.zip": ["t.csv", "t.zip"]}.get(name, []):
+        with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(member, packed)
+        packed = file.getvalue()
+    if packed is content:
+        packed = (gzip if name.endswith("gz") else lzma).compress(content)
+    with pytest.raises(InputError, match="would expand past"):
+        read(packed, name)
+
+
+def test_a_zip_beside_its_own_contents_is_read_once(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN)
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.write(tmp_path / "t.csv", "t.csv")
+    assert read_table(tmp_path, ROLES).frame.to_dict("list") == EXPECTED
 
 
 def test_rows_of_spaces_are_blank(read):

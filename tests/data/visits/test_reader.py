@@ -85,7 +85,7 @@ def test_a_missing_column_is_named():
 
 def test_an_unknown_header_is_listed_and_not_taken_for_a_public_layout(tmp_path):
     (path := tmp_path / "visits.csv").write_text("wer,wann,a,b,wo\n1,2024-03-04 08:00,40.7,-74.0,9\n")
-    with pytest.raises(kst.InputError, match="wer, wann"):
+    with pytest.raises(kst.InputError, match="wann, wer"):
         kst.read_visits(path)
     assert len(kst.read_visits(path, columns={"user": "wer", "time": "wann", "place": "wo"})) == 1
 
