@@ -42,3 +42,31 @@ def test_it_shows_columns_extent_and_dropped_rows(saved):
 def test_a_misspelt_option_is_refused(saved):
     with pytest.raises(kst.InputError, match="Did you mean 'step'"):
         inspect_file(saved("demand"), stepp="1h")
+
+
+FIXES = [f"2024-03-14 09:{minute:02}:00,47.4,{8.5 + minute // 30 / 50}" for minute in range(0, 60, 5)]
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("user_id,tracked_at,latitude,longitude\n" + "".join(f"1,{fix}\n" for fix in FIXES), "Visits: 2"),
+        ("id,time,lat,long\n" + "".join(f"7,{fix}\n" for fix in FIXES), "columns={'user': 'id'}"),
+        ("time,lat,lon\n" + "\n".join(FIXES), "Visits: 2"),
+        (
+            "started_at,finished_at,geom,user_id,location_id\n"
+            "2024-03-14 09:07:00,2024-03-14 09:47:00,POINT (8.5 47.4),0.0,0.0\n",
+            "Visits: 1",
+        ),
+        ("id,time,lat,lon\n" + "".join(f"{i},{fix}\n" for i, fix in enumerate(FIXES)), "12 pickups"),
+    ],
+)
+def test_fixes_and_stays_are_not_taken_for_demand(tmp_path, text, found):
+    (tmp_path / "file.csv").write_text(text)
+    assert found in inspect_file(tmp_path / "file.csv")
+
+
+def test_a_saved_predictor_is_named_so(tmp_path):
+    (tmp_path / "model.kst").write_bytes(b"PK\3\4\xff")
+    with pytest.raises(kst.InputError, match="is a saved predictor"):
+        inspect_file(tmp_path / "model.kst")

@@ -14,6 +14,7 @@ from keras_st.data.tables import LoadedTable
 from keras_st.errors import InputError
 
 WHOLE_CITY = "all"  # The id of a series that has no regions.
+REPEATED = "repeated from another file"
 BLANK = "count missing or negative"
 
 
@@ -79,7 +80,7 @@ class Trips:
             JOIN {self.engine.register(pairs)} ON part = original"""
         self.engine.run(f"""CREATE TEMP TABLE unrepeated AS SELECT * FROM ({self._rows})
             ANTI JOIN ({originals}) ON part = copy AND {key} = key""")
-        self.dropped["repeated from another file"] = self.engine.row(
+        self.dropped[REPEATED] = self.engine.row(
             f"SELECT (SELECT count(*) FROM ({self._rows})) - count(*) FROM unrepeated"
         )[0]
         self._rows = "SELECT * FROM unrepeated"

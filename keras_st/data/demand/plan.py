@@ -164,7 +164,9 @@ class ReadPlan:
         both = pd.concat([known.assign(known=True), found.assign(known=False)])
         originals = respellings(both.assign(side=sides.reindex(both.index, fill_value=0)))
         trips.rename(originals)
-        if not grows:
+        # A file that knows none of the stations is another system's, or spells its ids another way.
+        is_foreign = self.regions is not None and len(new) == len(sides) > 1 and not originals
+        if not grows or is_foreign:
             return fixed
         regions = as_regions(found.drop(list(originals)), table.declares_text("region"))
         return with_raster(regions) if self.regions is None else appended(fixed, regions)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -23,6 +24,8 @@ from keras_st.data.reading import Remembered, remembered, remembers
 from keras_st.data.tables import Columns, LoadedTable, Role, Source
 from keras_st.data.tables.roles import as_names, check_columns
 from keras_st.errors import InputError, check_choice, check_count
+
+NOT_MOVED = "The stamps read as UTC but keep the city's own days, so they were not moved."
 
 
 @remembers("columns", "dayfirst", "encoding", "missing", "max_daily_requests")
@@ -98,10 +101,10 @@ def read_demand(
     elif bounds:
         shape = cells_in(bounds, cell_size)
 
+    by_id, strangers = named.get("region") is not None, before.get("strangers", ())
     plan = ReadPlan(
-        fixed and fixed.regions, fixed, bounds, shape, cell_size, named=named.get("region") is not None
+        fixed and fixed.regions, fixed, bounds, shape, cell_size, named=by_id, strangers=strangers
     )
-    plan = replace(plan, strangers=before.get("strangers", ()))
     if regions is not None:
         _refuse_with("regions", gridded)
         if isinstance(regions, str) and regions == "stations":
@@ -118,35 +121,32 @@ def read_demand(
         named |= channels | {"count": None, "end_count": None}
     roles = ROLES | NAME_ROLES | dict.fromkeys(channels, Role("count"))
     timing = Timing(length, start, end, missing, usual_totals(like))
-    options: dict[str, Any] = {
-        "columns": named,
-        "dayfirst": dayfirst,
-        "encoding": encodings["source"],
-        "holidays": holidays,
-    }
+    opened = partial(LoadedTable, source, roles, columns=named, near=plan.regions, holidays=holidays)
 
     def count(timezone: str | None) -> Demand:
-        with LoadedTable(source, roles, timezone=timezone, near=plan.regions, **options) as table:
+        with opened(timezone=timezone, dayfirst=dayfirst, encoding=encodings["source"]) as table:
             return count_table(table, plan, timing, channels, max_daily_requests, before)
 
     try:
         demand = count(timezone)
     except LocalStamps:
         demand = count("UTC")
-        notes = ("The stamps count as UTC, but keep the city's own days, so they were not moved.",)
-        demand = replace(demand, report=replace(demand.report, notes=notes + demand.report.notes))
+        demand = replace(demand, report=replace(demand.report, notes=(NOT_MOVED, *demand.report.notes)))
+    layout, reading = replace(demand.layout, holidays=holidays), _reading(demand, before, missing)
+    demand = replace(demand, layout=layout, reading=reading)
+    if weather is None:
+        return demand
+    # The order of the trips' dates, if it was only remembered, says nothing of the weather's.
+    order = None if "weather" in before and dayfirst == before.get("dayfirst") else dayfirst
+    return with_weather(demand, weather, dayfirst=order, encoding=encodings["weather"])
+
+
+def _reading(demand: Demand, before: Mapping[str, Any], missing: Missing) -> dict[str, Any]:
+    """What the next file needs beside the options that were given."""
     reading = {name: value for name, value in demand.reading.items() if value or value is False}
     if not isinstance(missing, Duration):  # Another file has other days.
         reading["missing"] = before.get("missing", "auto")
-    if "weather" in before:
-        reading["weather"] = before["weather"]
-    demand = replace(demand, layout=replace(demand.layout, holidays=holidays), reading=reading)
-    if weather is not None:
-        known_order = "dayfirst" in before.get("weather", {}) and dayfirst == before.get("dayfirst")
-        demand = with_weather(
-            demand, weather, dayfirst=None if known_order else dayfirst, encoding=encodings["weather"]
-        )
-    return demand
+    return reading | {name: before[name] for name in before.keys() & {"weather"}}
 
 
 def _like(like: Any, step: pd.Timedelta | None, others: dict[str, object]) -> Layout | None:

@@ -1,13 +1,13 @@
 """An open table, counted into a `Demand` with its report."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from keras_st.data.clock import DAY_MINUTES, MINUTE, to_minutes
-from keras_st.data.demand.counting import Trips
+from keras_st.data.demand.counting import REPEATED, Trips
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.findings import check_not_weekly, nothing_kept, strangers, were_local
 from keras_st.data.demand.kinds import settle_kind
@@ -74,27 +74,14 @@ def count_table(
     blank = None if timing.is_missing("zero") else trips.blanks(period, found.locator, len(found.regions))
     left_out = strangers(trips, period, found) if key == "id" and trips.dropped[found.locator.outside] else []
 
-    notes = [*table.notes, *period.notes]
-    if not counts and table.has("count"):
-        notes.append("Each row is one trip. To add up a column instead, name it with columns={'count': ...}.")
-    if lost := +trips.dropped_ends:
-        notes.append(f"Drop-offs left out: {'; '.join(f'{n:,} {why}' for why, n in lost.items())}.")
-    if counts and key != "position" and trips.has_repeated_keys():
-        notes.append("Several rows give a count for the same region and time. They were added up.")
-        warn(notes[-1])
+    notes = [*table.notes, *period.notes, *_count_notes(table, trips, key)]
     if left_out:
         notes.append(f"Ids that are not among the regions: {some(left_out)}.")
     if like and len(new := found.regions["id"][len(like.regions) :]):
         notes.append(f"New regions: {some(new)}.")
     report = Report(trips.read, dict(+trips.dropped), table.columns, tuple(notes))
-    _warn_of_loss(
-        report,
-        {
-            "outside the period": edges != (None, None),
-            "repeated from another file": True,
-            "outside the bounds": bool(plan.bounds or like),
-        },
-    )
+    asked_for = {"outside the period": edges != (None, None), "outside the bounds": bool(plan.bounds or like)}
+    _warn_of_loss(report, asked_for | {REPEATED: True})
 
     layout = Layout(found.regions, step * MINUTE, names, found.grid, found.bounds, table.timezone)
     if like:
@@ -113,13 +100,23 @@ def count_table(
     return demand if blank is None else _with_blanks(demand, blank, run.minutes)
 
 
+def _count_notes(table: LoadedTable, trips: Trips, key: str) -> Iterator[str]:
+    if not trips.counts and table.has("count"):
+        yield "Each row is one trip. To add up a column instead, name it with columns={'count': ...}."
+    if lost := +trips.dropped_ends:
+        yield f"Drop-offs left out: {'; '.join(f'{n:,} {why}' for why, n in lost.items())}."
+    if trips.counts and key != "position" and trips.has_repeated_keys():
+        warn(note := "Several rows give a count for the same region and time. They were added up.")
+        yield note
+
+
 def _found_columns(table: LoadedTable, counts: Collection[str]) -> dict[str, str | None]:
     """The columns of a table of counts, which the next file might not show as clearly."""
     return {role: table.column(role) for role in ("count", "region") if "count" in counts and table.has(role)}
 
 
 def _with_blanks(demand: Demand, blank: np.ndarray, minutes: np.ndarray) -> Demand:
-    """A step whose only rows are blank, at these `minutes` with a count, is unknown for every region."""
+    """A step whose only rows are blank is unknown for every region. `minutes` are those that have a count."""
     counted = np.isin(
         np.arange(len(demand)), (minutes - to_minutes(demand.start)) // demand.layout.step_minutes
     )

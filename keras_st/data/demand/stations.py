@@ -86,8 +86,8 @@ def respellings(stations: pd.DataFrame) -> dict[str, str]:
         original, *others = group.itertuples()
         for other in (other for other in others if not other.known):
             apart = np.hypot(*np.diff(_metres(group.loc[[original.Index, other.Index]]), axis=0)[0])
-            # "007" and "7" are more often two stations than "5.10" and "5.1" are.
-            alike = original.Index.partition(".")[0] == other.Index.partition(".")[0]
+            # "007" and "7" may be two stations, unless one has replaced the other.
+            alike = original.Index.partition(".")[0] == other.Index.partition(".")[0] or not original.side
             never_together = np.isnan(apart) and alike and not original.side & other.side
             if never_together or apart <= (STATION_REACH if alike else SAME_SPOT):
                 found[other.Index] = original.Index

@@ -116,7 +116,7 @@ def _numbers(table: pd.DataFrame, expected: Mapping[str, bool]) -> pd.DataFrame:
 def _is_event(name: str, column: pd.Series) -> bool:
     """Whether a column is written only when something happens: a flag, or rain that is never zero."""
     values = column.dropna()
-    if not column.hasnans or (values == 0).any():
+    if column.isna().mean() < 0.3 or (values == 0).any():
         return False
     return bool((values == 1).all() or ONLY_WHEN_IT_HAPPENS.search(plain_name(name)))
 

@@ -62,6 +62,14 @@ def test_like_leaves_out_the_ids_that_its_station_table_did():
     assert totals(read_demand(TRIPS, like=before)) == {"007": 3, "5.10": 1}
 
 
+def test_like_refuses_a_file_that_knows_none_of_its_stations():
+    before = read_demand(TRIPS[["time"]].assign(station=["007", "007", "008", "008", "009"]))
+    with pytest.raises(InputError, match="Its ids are like Quay"):
+        read_demand(TRIPS[["time"]][:3].assign(station=["Quay", "Quay", "Park"]), like=before)
+    resaved = read_demand(TRIPS[["time"]][:3].assign(station=[7, 7, 9]), like=before)
+    assert totals(resaved) == {"007": 2, "008": 0, "009": 1}
+
+
 def test_an_id_that_lost_its_zero_is_the_same_station():
     trips = pd.concat([TRIPS, TRIPS[4:].assign(station_id="5.1")])
     demand = read_demand(trips, regions="stations")
