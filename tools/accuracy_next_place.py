@@ -31,6 +31,14 @@ def paired_interval(ours, theirs, users):
     return np.percentile(100 * (drawn[:, 0] / drawn[:, 1] - 1), [2.5, 97.5])
 
 
+def summary(results):
+    """The means over seeds, and each seed's MRR."""
+    scores = pd.DataFrame([result.metrics for result in results])[METRICS]
+    means = ", ".join(f"{metric} {mean:.4f}" for metric, mean in scores.mean().items())
+    seeds = " ".join(f"{mrr:.4f}" for mrr in scores["mrr"])
+    return f"{means} (seeds: {seeds}); {len(results[0].frame):,} targets"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", choices=["nyc", "hangzhou"])
@@ -42,6 +50,7 @@ def main():
     parser.add_argument(
         "--rehearse", action="store_true", help="Score the validation period, to choose settings."
     )
+    parser.add_argument("--questions", action="store_true", help="Also score known times and new places.")
     arguments = parser.parse_args()
     visits, validation, since, targets = visit_set(arguments.data)
     if arguments.rehearse:
@@ -52,14 +61,21 @@ def main():
     reciprocals = {}
     for text in arguments.models:
         (name, options), results, start = parse_model(text), [], time.process_time()
+        asked = {"time known": [], "new places": []}
         for seed in range(arguments.seeds):
             predictor = kst.fit(name, train, validation=validation, seed=seed, verbose=0, **options)
             results.append(predictor.evaluate(visits, since, targets=targets))
-        scores = pd.DataFrame([result.metrics for result in results])[METRICS]
-        line = f"{text}: " + ", ".join(f"{metric} {mean:.4f}" for metric, mean in scores.mean().items())
-        line += f" (seeds: {' '.join(f'{mrr:.4f}' for mrr in scores['mrr'])})"
+            if arguments.questions:
+                asked["new places"].append(predictor.evaluate(visits, since, new_only=True))
+            if arguments.questions and predictor.schema.history.timed:
+                asked["time known"].append(
+                    predictor.evaluate(visits, since, targets=targets, known_time=True)
+                )
         took = (time.process_time() - start) / len(results)
-        print(f"{line}; {len(results[0].frame):,} targets; {took:.0f} CPU s a seed", flush=True)
+        print(f"{text}: {summary(results)}; {took:.0f} CPU s a seed", flush=True)
+        for question, answers in asked.items():
+            if answers:
+                print(f"    {question}: {summary(answers)}")
         ours = np.mean([1 / result.frame["rank"] for result in results], axis=0)
         for other, theirs in reciprocals.items():
             gain = 100 * (ours.mean() / theirs.mean() - 1)

@@ -5,9 +5,10 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_st.data.clock import DAY_MINUTES, HOUR_SLOTS, hour_slot
 from keras_st.data.visits.sessions import breaks
 from keras_st.layers.base import serializable
-from keras_st.layers.sequences import positions, shifted
+from keras_st.layers.sequences import pick, positions, shifted
 
 NEVER = -1e9
 """The score of what must get no probability. It is finite, so that an empty softmax is too."""
@@ -22,6 +23,40 @@ def log_km(points: Any, others: Any, least: float) -> Any:
     return 0.5 * ops.log(
         sum(ops.square(points[..., axis] - others[..., axis]) for axis in range(3)) + least**2
     )
+
+
+def log_wait(minutes: Any) -> Any:
+    """A wait of over three days counts as one of three, since training rarely has a longer one."""
+    return ops.log1p(ops.cast(ops.clip(minutes, 0, 3 * DAY_MINUTES), "float32") / 5)
+
+
+@serializable
+class TargetTimes(keras.layers.Layer):
+    """The input `next_minutes[batch, run]`. Where it is left out, zeros: no target's time is told."""
+
+    def call(self, at: Any, next_minutes: Any) -> Any:
+        return ops.zeros_like(at) if next_minutes is None else next_minutes
+
+    def compute_output_spec(self, at: Any, next_minutes: Any) -> Any:
+        return keras.KerasTensor(at.shape, "int32")
+
+
+@serializable
+class TimeAhead(keras.layers.Layer):
+    """`[batch, run, width + 2]`: each target's slot of the week and the wait until it, or zeros if untold."""
+
+    def __init__(self, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.slots = keras.layers.Embedding(HOUR_SLOTS, width)
+        self.slots.build()
+
+    def call(self, minutes: Any, at: Any, next_minutes: Any) -> Any:
+        wait = ops.cast(log_wait(next_minutes - pick(minutes, at)) / 2 - 1, self.compute_dtype)[..., None]
+        told = ops.cast(ops.not_equal(next_minutes, 0), self.compute_dtype)[..., None]
+        return told * ops.concatenate([self.slots(hour_slot(next_minutes)), wait, told], -1)
+
+    def compute_output_spec(self, minutes: Any, at: Any, next_minutes: Any) -> Any:
+        return keras.KerasTensor((*at.shape, self.slots.output_dim + 2), self.compute_dtype)
 
 
 @serializable

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from keras_st.tasks.next_place.predictor import NextPlacePredictor
 
 MARKERS = "os^D"
+LONGEST_LABEL = 32
 
 
 @picture
@@ -79,11 +80,13 @@ def attention_week(
     """
     check_data(data, Visits)
     user = pick("user", user, data.frame["user"].value_counts())
-    own = data.of(user)
+    own = predictor.aligned(data.of(user))
     attended, now = predictor.attention(own), own.frame["time"].iloc[-1]
     times, week = attended["time"].dt, attended["weight"]
     table = week.groupby([times.day_of_week, times.hour]).sum().unstack().reindex(range(7))
-    ax = axes(ax, title=f"Attention of {predictor.card.name} for user {user}", ylabel="Day of the week")
+    ax = axes(
+        ax, title=f"Attention of {predictor.card.name} for user {_short(user)}", ylabel="Day of the week"
+    )
     hour_grid(ax, table.set_axis(list(day_abbr)), "Attention weight")
     style: dict[str, Any] = {"color": "white", "markeredgecolor": INK, "markersize": 11}
     ax.plot(now.hour + 0.5, now.weekday(), "*", label="latest visit", **style)
@@ -101,7 +104,7 @@ def place_contexts(
     """
     from sklearn.decomposition import PCA
 
-    check_data(data, Visits)
+    data = predictor.aligned(data)
     counts = data.frame["place"].value_counts()
     place = pick("place", place, counts)
     if counts[place] < 2:
@@ -110,14 +113,13 @@ def place_contexts(
     frame, here = visitors.frame, visitors.frame["place"] == place
     points = PCA(2, random_state=0).fit_transform(predictor.embed(visitors).to_numpy()[here])
     hours = frame["time"][here].dt.hour
-    before = ("after " + frame["place"].astype("str").shift()).mask(visitors.opens, "first of a session")[
-        here
-    ]
+    before = ("after " + frame["place"].astype("str").shift()).mask(visitors.opens, "first of a session")
+    before = before[here]
     common = before.value_counts().index[: len(MARKERS) - 1]
     groups = {name: before == name for name in common} | {"after another place": ~before.isin(common)}
 
     labels = {"xlabel": "First principal component", "ylabel": "Second principal component"}
-    ax = axes(ax, (6.5, 4.8), title=f"Place {place} in {len(points):,} contexts", **labels)
+    ax = axes(ax, (6.5, 4.8), title=f"Place {_short(place)} in {len(points):,} contexts", **labels)
     for marker, (name, rows) in zip(MARKERS, groups.items(), strict=False):
         if rows.any():
             style: dict[str, Any] = {
@@ -128,10 +130,21 @@ def place_contexts(
                 "linewidths": 0.5,
             }
             drawn = ax.scatter(
-                points[rows, 0], points[rows, 1], c=hours[rows], marker=marker, label=plain(name), **style
+                points[rows, 0],
+                points[rows, 1],
+                c=hours[rows],
+                marker=marker,
+                label=plain(_short(name)),
+                **style,
             )
     colour_bar(ax, drawn, "Hour of the day", ticks=range(0, 25, 6))
-    legend = ax.legend(frameon=False, ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.14))
+    legend = ax.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.14))
     for handle in legend.legend_handles:
         handle.set(array=None, facecolor=ACCENT)  # type: ignore[union-attr]
     return ax
+
+
+def _short(label: object) -> str:
+    """A long id loses its middle, since either end may be what tells it from the others."""
+    text, half = str(label), LONGEST_LABEL // 2
+    return text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"

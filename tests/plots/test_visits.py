@@ -61,6 +61,14 @@ def test_each_visit_to_a_place_is_a_point_of_its_own(ctle, visits):
     np.testing.assert_allclose(sorted(pdist(points)), sorted(pdist(vectors)), atol=1e-3)
 
 
+def test_long_ids_leave_the_legend_and_the_title_inside_the_picture(ctle, visits):
+    long = replace(visits, frame=visits.frame.assign(place="W4" * 30 + visits.frame["place"]))
+    ax = ctle.plot("contexts", data=long)
+    ax.figure.draw_without_rendering()
+    for part in (ax.get_legend(), ax.title):
+        assert all(ax.figure.bbox.contains(*corner) for corner in part.get_window_extent().corners())
+
+
 def test_a_missing_argument_is_named(ctle):
     with pytest.raises(kst.InputError, match="needs data="):
         ctle.plot("attention")

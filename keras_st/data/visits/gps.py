@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 
@@ -10,23 +11,19 @@ import pandas as pd
 
 from keras_st.data.clock import MINUTE, Duration, duration
 from keras_st.data.earth import EARTH_KM
-from keras_st.data.tables import Source, find_files
+from keras_st.data.ids import Ids
 from keras_st.data.tables.sources import readable
-from keras_st.data.visits.visits import changes
+from keras_st.data.visits.visits import Visits, changes
 from keras_st.errors import InputError, require, warn
 
 TRACKS = (".gpx", ".plt")
 PLT_COLUMNS = ("lat", "lon", "zero", "feet", "days", "date", "clock")
 PLT_TITLE_LINES = 6
+STAY_POSITION = ["stay_lat", "stay_lon"]
 
 
-def track_files(source: Source) -> list[Path]:
-    """The GPX and `.plt` files that `source` names or, as a folder, holds."""
-    if isinstance(source, pd.DataFrame):
-        return []
-    is_folder = isinstance(source, str | Path) and Path(source).expanduser().is_dir()
-    files = sorted(Path(str(source)).expanduser().rglob("*")) if is_folder else find_files(source)
-    return [file for file in files if file.suffix.lower() in TRACKS]
+def is_track(file: Path) -> bool:
+    return file.suffix.lower() in TRACKS
 
 
 def read_tracks(files: Sequence[Path]) -> pd.DataFrame:
@@ -55,7 +52,7 @@ def _read_plt(file: Path) -> pd.DataFrame:
 def to_stays(
     frame: pd.DataFrame, radius: float, min_stay: Duration, max_gap: Duration
 ) -> tuple[pd.DataFrame, dict[str, int]]:
-    """One visit for each stay, with its `end`, and the number of other fixes by reason."""
+    """One visit for each stay, with its `end` and its own position, and the other fixes by reason."""
     if not isinstance(radius, Real | float) or not radius >= 1:
         raise InputError(f"stay_radius must be metres, from 1 up, not {radius!r}.")
     columns = ["user", "time", "lat", "lon"]
@@ -67,12 +64,7 @@ def to_stays(
     fixes["track"] = (changes(fixes, "user") | silent).cumsum()
     fixes["stay"] = _stay_numbers(fixes, radius, duration(min_stay, "min_stay"))
     if fixes["stay"].isna().all():
-        warn(
-            f"Nobody stays within {radius:g} m for {min_stay}, so the visits are the ends of each track. "
-            "Lower min_stay= to find shorter stops. For check-ins, name the place with columns=."
-        )
-        opens = changes(fixes, "track")
-        fixes["stay"] = fixes.index.where(opens | np.roll(opens, -1))
+        fixes["stay"] = _track_ends(fixes, f"Nobody stays within {radius:g} m for {min_stay}")
     stays = fixes.groupby("stay").agg(
         user=("user", "first"),
         time=("time", "min"),
@@ -82,6 +74,7 @@ def to_stays(
     )
     stays = stays.sort_values(["time", "user"], ignore_index=True)
     stays.insert(2, "place", _place_numbers(stays, radius))
+    stays[STAY_POSITION] = stays[["lat", "lon"]]
     stays[["lat", "lon"]] = stays.groupby("place")[["lat", "lon"]].transform("median")
     dropped = {
         "no user, time or position": len(frame) - len(known),
@@ -90,6 +83,22 @@ def to_stays(
         "further fix of a stay": int(fixes["stay"].count()) - len(stays),
     }
     return stays, {reason: count for reason, count in dropped.items() if count}
+
+
+def renamed(visits: Visits, codes: np.ndarray, known: Ids) -> Visits:
+    """`visits` with their places under the `known` ids, given the code of each stay's place, or 0 for none.
+
+    A stay with none joins those that the reader put it with, or else gets a number that is not taken.
+    """
+    found = visits.frame["place"].to_numpy()
+    matched = pd.Series(np.where(codes > 0, codes, np.nan))
+    codes = matched.fillna(matched.groupby(found).transform("min")).fillna(0).to_numpy(int, copy=True)
+    new, numbers = codes == 0, pd.to_numeric(known.values, errors="coerce")
+    distinct, order = np.unique(found[new], return_inverse=True)
+    codes[new] = len(known) + 1 + order
+    first = int(numbers[numbers < 2**52].max()) + 1 if (numbers < 2**52).any() else 0
+    ids = known.extended(np.arange(first, first + len(distinct))).values
+    return replace(visits, frame=visits.frame.assign(place=ids.take(codes - 1)))
 
 
 def _stay_numbers(fixes: pd.DataFrame, radius: float, min_stay: pd.Timedelta) -> pd.Series:
@@ -108,7 +117,20 @@ def _stay_numbers(fixes: pd.DataFrame, radius: float, min_stay: pd.Timedelta) ->
             include_last=True,
             exclude_duplicate_pfs=False,
         )
-    return labelled["staypoint_id"]
+    # trackintel times a stay up to the first fix elsewhere, which makes one of every sparse fix on the move.
+    times = fixes["time"].groupby(stays := labelled["staypoint_id"])
+    return stays.where(times.transform("max") - times.transform("min") >= min_stay)
+
+
+def _track_ends(fixes: pd.DataFrame, cause: str) -> pd.Index:
+    """The first and the last fix of each track as stays. A lone fix is no track."""
+    opens = changes(fixes, "track")
+    ends = opens ^ np.roll(opens, -1)
+    mend = "For short stops, lower min_stay=; for check-ins, to '0s', or name the place with columns=."
+    if not ends.any():
+        raise InputError(f"{cause}: every fix is further than max_gap= from the next. {mend}")
+    warn(f"{cause}, so the visits are the ends of each track. {mend}")
+    return fixes.index.where(ends)
 
 
 def _place_numbers(stays: pd.DataFrame, radius: float) -> np.ndarray:

@@ -2,15 +2,28 @@
 
 import warnings
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from keras_st.data.clock import Duration
+from keras_st.data.reading import remembers
 from keras_st.data.report import Report
-from keras_st.data.tables import LAT, LON, TIME, Columns, LoadedTable, Role, RowBlock, Source, read_table
+from keras_st.data.tables import (
+    LAT,
+    LON,
+    TIME,
+    Columns,
+    LoadedTable,
+    Role,
+    RowBlock,
+    Source,
+    find_files,
+    read_table,
+)
 from keras_st.data.tables.parts import SourceFile
-from keras_st.data.visits import gps, libcity
+from keras_st.data.visits import google, gps, libcity
 from keras_st.data.visits.filters import Filters
 from keras_st.data.visits.visits import Visits
 from keras_st.errors import DataWarning, InputError, some, warn
@@ -23,7 +36,7 @@ ROLES = {
         "time",
         f"local({TIME})|({TIME})local",
         f"(utc|checkin|visit|arrival|start)?({TIME})(utc)?",
-        "(created|started|tracked|visited|checkedin)at|(utc|checkin|visit)?date|checkin|when",
+        "(created|started|tracked|visited|checkedin)at|(utc|checkin|visit)?date|checkin|when|timestampms",
         required=True,
     ),
     "place": Role("id", f"{PLACE}id|placekey", PLACE, f"{PLACE}name"),
@@ -38,9 +51,15 @@ FOURSQUARE = ("user", "place", "category_id", "category", "lat", "lon", "utc_off
 SNAP = ("user", "time", "lat", "lon", "place")
 
 
+# The filters that count would empty one day's file, so they are not among these.
+@remembers(
+    "columns", "timezone", "dayfirst", "encoding", "sessions", "collapse", "min_stay", "min_gap",
+    "stay_radius", "max_gap",
+)  # fmt: skip
 def read_visits(
     source: Source,
     *,
+    like: Any = None,
     columns: Columns | None = None,
     timezone: str | None = None,
     dayfirst: bool | None = None,
@@ -62,7 +81,10 @@ def read_visits(
     are off by default, because each changes the question that a model answers.
 
     Args:
-        source: A path, glob, folder, list or DataFrame: tables, LibCity's `.dyna`, GPX or `.plt`.
+        source: A path, glob, folder, list or DataFrame: tables, LibCity's `.dyna`, GPX, `.plt`, or
+            Google's location history.
+        like: A predictor, a client or visits, whose reading options apply unless you give others. The four
+            filters that count do not carry over. With a predictor, places found from GPS take its ids.
         columns: Your column for any of `user`, `time`, `place`, `lat`, `lon`, `category`, `session` and
             `utc_offset` (minutes), where its name does not show it. None switches a role off.
         timezone: The city's zone, to which UTC stamps and offsets are converted.
@@ -79,6 +101,10 @@ def read_visits(
         stay_radius: For GPS, the metres within which fixes are one stay, and stays one place.
         max_gap: For GPS, the longest silence that a stay may span.
     """
+    if like is not None and not hasattr(type(like), "reading") and not isinstance(like, Visits):
+        raise InputError(
+            f"like= takes a predictor, a client or visits, not {like!r}. Open a file with load()."
+        )
     filters = Filters(
         min_place_visits,
         min_user_visits,
@@ -93,16 +119,32 @@ def read_visits(
     frame = rows.frame
     dropped: dict[str, int] = {}
     _check_roles(rows)
-    if "place" not in frame:
+    if is_gps := "place" not in frame:
         frame, dropped = gps.to_stays(frame, stay_radius, min_stay or "5min", max_gap)
         filters = replace(filters, min_stay=None)
     frame, filtered = filters.apply(frame)
-    return Visits(frame, rows.timezone, Report(len(rows.frame), dropped | filtered, rows.columns, rows.notes))
+    report = Report(len(rows.frame), dropped | filtered, rows.columns, rows.notes)
+    # One day's file may not show what this one did.
+    settled = {"timezone": rows.timezone, "dayfirst": rows.dayfirst}
+    reading = {name: value for name, value in settled.items() if value is not None}
+    visits = Visits(frame, rows.timezone, report, reading, stay_radius if is_gps else None)
+    return like.aligned(visits) if is_gps and hasattr(like, "aligned") else visits
+
+
+def _files(source: Source) -> list[Path]:
+    """The files that `source` names or, as a folder, holds at any depth."""
+    if isinstance(source, pd.DataFrame):
+        return []
+    is_folder = isinstance(source, str | Path) and Path(source).expanduser().is_dir()
+    return sorted(Path(str(source)).expanduser().rglob("*")) if is_folder else find_files(source)
 
 
 def _read_rows(source: Source, **options: Any) -> RowBlock:
-    if tracks := gps.track_files(source):
+    files = _files(source)
+    if tracks := list(filter(gps.is_track, files)):
         source = gps.read_tracks(tracks)
+    elif timelines := list(filter(google.is_timeline, files)):
+        source = google.read_timelines(timelines)
     if dyna := libcity.dyna_file(source):
         return libcity.with_places(read_table(dyna, ROLES, **options), dyna, options["encoding"])
     with LoadedTable(source, ROLES, names=FOURSQUARE, **options) as table:
@@ -134,7 +176,8 @@ def _on_local_clock(rows: RowBlock) -> RowBlock:
             "Name the city's zone with timezone=."
         )
     frame = rows.frame.assign(time=rows.frame["time"] + pd.to_timedelta(offsets, unit="min"))
-    return RowBlock(frame, rows.columns, tuple(note for note in rows.notes if "UTC" not in note), None)
+    notes = tuple(note for note in rows.notes if "UTC" not in note)
+    return replace(rows, frame=frame, notes=notes, timezone=None)
 
 
 def _check_roles(rows: RowBlock) -> None:

@@ -29,7 +29,7 @@ class VisitBatches(Batches):
         schema, wanted = self.profile.schema, np.unique(places)
         total, size = len(schema.places), max(schema.history.sampled_places, self.max_targets * 3 // 2 + 1)
         if total <= size:
-            return schema.add_training_inputs(inputs), places - 1
+            return inputs | schema.every_choice(len(places)), places - 1
         drawn = rng.choice(total, size, replace=False) + 1
         others = drawn[~np.isin(drawn, wanted)][: size - len(wanted)]
         choices = np.union1d(wanted, others).astype(np.int32)
@@ -61,6 +61,9 @@ class NextVisitBatches(VisitBatches):
         length = max(int(rounded_up(windows.lengths.max())), 4)
         run = min(self.profile.schema.history.stride, length)
         inputs, rows, inside = windows.cut(sequences, length + spare, run + spare)
+        if timed := self.profile.schema.history.timed:
+            # Validation is told no time, like the headline score.
+            inputs["next_minutes"] = sequences.minute[rows] * (rng.random(rows.shape) < timed * self.training)
         inputs, targets = self.with_choices(inputs, np.maximum(sequences.place[rows], 1), rng)
         return inputs, targets, normalised(inside & self._is_target[rows] & real[:, None])
 

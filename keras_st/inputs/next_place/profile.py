@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import to_minutes
-from keras_st.data.earth import EARTH_KM
 from keras_st.data.ids import Ids
+from keras_st.data.visits.positions import in_space
 from keras_st.data.visits.sessions import BY_DAY, breaks, session_gap, session_opens
 from keras_st.data.visits.visits import Visits
 from keras_st.errors import InputError
 from keras_st.inputs.batches import Arrays
-from keras_st.inputs.next_place.schema import History, Sequences, VisitSchema
+from keras_st.inputs.next_place.places import remembered
+from keras_st.inputs.next_place.schema import FACTS, History, Sequences, VisitSchema
 from keras_st.inputs.profile import InputSpecs, Profile
 
 ID_COLUMNS = {"users": "user", "places": "place", "categories": "category"}
 LONGEST_GAP = 72 * 60  # DeepMove's, in minutes.
+NEIGHBOURHOOD_KM = (0.2, 0.5, 1.3)
 WORD2VEC_TOKENS = 3_000_000
 
 
@@ -26,7 +28,7 @@ WORD2VEC_TOKENS = 3_000_000
 class VisitProfile(Profile):
     """The ids and the places' tables, whose row 0 is the unknown place."""
 
-    training_inputs = ("choices", "offsets")
+    training_inputs = ("choices", "offsets", "next_minutes")
 
     schema: VisitSchema
     data: Visits
@@ -36,7 +38,7 @@ class VisitProfile(Profile):
         cls, data: Visits, options: History, trained: np.ndarray, seed: int, previous: Any, source: Any
     ) -> Self:
         visits, history, none = data, options, Ids()
-        if not (~visits.opens & trained).any():
+        if not previous and not (~visits.opens & trained).any():
             raise InputError(
                 "There is no sequence to learn from: every visit outside validation is the first of its "
                 f"user or session. Check sessions= and the filters.\n{visits.report}"
@@ -47,15 +49,17 @@ class VisitProfile(Profile):
             for name, column in ID_COLUMNS.items()
             if column in visits.frame
         }
-        return cls(replace(known, history=history, **ids), visits, trained, seed, previous)
+        given = visits.frame.reindex(columns=FACTS).notna().any()
+        facts = tuple(name for name in FACTS if given[name] or name in known.facts)
+        return cls(replace(known, history=history, facts=facts, **ids), visits, trained, seed, previous)
 
     def input_specs(self) -> InputSpecs:
         """As `VisitSchema` describes them; for pre-training, as `MaskedBatches` does."""
-        codes = ((None,), "int32")
-        owner: InputSpecs = (
-            {"sessions": codes} if self.schema.history.masked else {"user": ((), "int32"), "tags": codes}
-        )
+        codes, history = ((None,), "int32"), self.schema.history
+        owner: InputSpecs = {"sessions": codes} if history.masked else {"user": ((), "int32"), "tags": codes}
         specs = dict.fromkeys(("places", "minutes", "at", "choices"), codes)
+        if history.timed and not history.masked:
+            specs["next_minutes"] = codes
         return {**owner, **specs, "offsets": ((None,), "float32")}
 
     @cached_property
@@ -69,20 +73,7 @@ class VisitProfile(Profile):
 
     @cached_property
     def memory(self) -> Arrays:
-        """Each place's median latitude and longitude, and category. An update keeps those it knew."""
-        frame, rows = self.data.frame, range(len(self.schema.places) + 1)
-        facts = frame.reindex(columns=["lat", "lon"]).astype(float).groupby(self.sequences.place).median()
-        if "category" in frame:
-            numbers = pd.Series(self.schema.categories.codes(frame["category"]))
-            facts["category"] = numbers.where(numbers > 0).groupby(self.sequences.place).min()
-        facts = facts.reindex(rows, columns=["lat", "lon", "category"])
-        if self.previous:
-            facts = (
-                pd.DataFrame(self.previous.memory["places"], columns=facts.columns)
-                .reindex(rows)
-                .fillna(facts)
-            )
-        return {"places": facts.to_numpy(float)}
+        return remembered(self.data, self.schema, self.sequences.place, self.previous)
 
     @property
     def categories(self) -> np.ndarray:
@@ -92,11 +83,15 @@ class VisitProfile(Profile):
     @cached_property
     def points(self) -> np.ndarray:
         """`[place, 3]`: kilometres in space from the middle, where places with no coordinates lie."""
-        lat, lon = np.radians(self.memory["places"][:, :2].T)
-        points = pd.DataFrame(
-            {"x": np.cos(lat) * np.cos(lon), "y": np.cos(lat) * np.sin(lon), "z": np.sin(lat)}
-        )
-        return (EARTH_KM * (points - points.median())).fillna(0).to_numpy(np.float32)
+        points = pd.DataFrame(in_space(self.memory["places"][:, :2]) / 1000)
+        return (points - points.median()).fillna(0).to_numpy(np.float32)
+
+    @property
+    def groups(self) -> np.ndarray:
+        """`[place, kind]`: each place's category, and its cell in grids of several sizes."""
+        # Each grid is shifted, so that neighbours across one's border share a cell of the next.
+        grids = (np.floor(self.points / km + shift / 3) for shift, km in enumerate(NEIGHBOURHOOD_KM, 1))
+        return np.stack([self.categories, *(np.unique(g, axis=0, return_inverse=True)[1] for g in grids)], 1)
 
     def word2vec(self, size: int, *, skipgram: bool) -> np.ndarray:
         """`[place, size]` of unit variance, from the training sessions; zeros for places outside them.
@@ -127,8 +122,10 @@ class VisitProfile(Profile):
 
 def _gap(visits: Visits, history: History) -> int:
     """The rule that was asked for, or else the one that the data's sessions follow."""
-    if history.sessions is not None:
-        return session_gap(history.sessions)
+    if (rule := history.sessions or visits.reading.get("sessions")) is not None:
+        return session_gap(rule)
+    if "session" not in visits.frame:
+        return LONGEST_GAP
     minutes, inside = to_minutes(visits.times), ~visits.opens[1:]
     before, after = minutes[:-1][inside], minutes[1:][inside]
     return min(int((after - before).max()), LONGEST_GAP) if breaks(before, after, BY_DAY).any() else BY_DAY

@@ -1,5 +1,7 @@
 """CTLE: place embeddings that depend on context and time."""
 
+from functools import partial
+
 import keras
 from keras import layers
 
@@ -10,7 +12,7 @@ from keras_st.models.ctle.encoder import VisitEncoder
 from keras_st.models.ctle.masking import MaskVisits, StopGradient, TiedSoftmax
 from keras_st.models.deepmove.builder import Sizes, pointer_network
 
-HEAD = Sizes(score="scaled", cell="gru", units=32, embedding_dim=32, user_dim=16, dropout=0.4, candidates=64)
+HEAD = partial(Sizes, "scaled", "gru", units=32, embedding_dim=32, user_dim=16, dropout=0.4, candidates=64)
 
 
 def ctle(
@@ -25,6 +27,7 @@ def ctle(
     reach: int | None = 3,
     masked_hour: bool = True,
     fine_tune: bool = False,
+    familiarity: bool = True,
 ) -> keras.Model:
     """The context- and time-aware location embeddings of Lin et al. (AAAI 2021).
 
@@ -49,6 +52,7 @@ def ctle(
         encoding: `"daily"` or `"temporal"`; or `"position"`, for the ablation without temporal encoding.
         masked_hour: False is the ablation without the hour objective.
         fine_tune: Whether the head's training also changes the encoder.
+        familiarity: For the head, as in `deepmove`.
     """
     inputs, schema = profile.inputs(), profile.schema
     sizes = (embedding_dim, depth, heads, feed_forward, dropout, encoding, reach)
@@ -57,7 +61,8 @@ def ctle(
         encoder.trainable = fine_tune
         sessions = Sessions(schema.session_gap, name="sessions")(inputs["minutes"])
         vectors = encoder(inputs["places"], inputs["minutes"], sessions, inputs["at"], causal=True)
-        return keras.Model(inputs, pointer_network(profile, inputs, HEAD, vectors), name="ctle")
+        outputs = pointer_network(profile, inputs, HEAD(familiarity=familiarity), vectors)
+        return keras.Model(inputs, outputs, name="ctle")
 
     choices, offsets = Choices(len(schema.places), name="softmax_sample")(
         inputs["choices"], inputs["offsets"]

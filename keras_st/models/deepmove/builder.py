@@ -13,8 +13,9 @@ from keras_st.layers.calendar import HourSlots
 from keras_st.layers.historical_attention import HistoricalAttention
 from keras_st.layers.place_softmax import Choices, PlaceSoftmax
 from keras_st.layers.sequences import Pick
-from keras_st.layers.visit_steps import Forget, Sessions
+from keras_st.layers.visit_steps import Forget, Sessions, TargetTimes, TimeAhead
 from keras_st.models.deepmove.candidates import EarlierSessions, SlotSampling
+from keras_st.models.deepmove.familiarity import Familiarity
 from keras_st.models.deepmove.pointer import PointerSoftmax
 from keras_st.models.deepmove.session_rnn import RecentRNN, SessionRNN
 from keras_st.models.deepmove.visited_places import FeatureScores, VisitedPlaces
@@ -35,6 +36,7 @@ class Sizes(NamedTuple):
     user_dim: int
     dropout: float
     candidates: int
+    familiarity: bool
 
 
 def deepmove(
@@ -49,6 +51,7 @@ def deepmove(
     user_dim: int = 16,
     dropout: float = 0.4,
     candidates: int = 64,
+    familiarity: bool = True,
 ) -> keras.Model:
     """The attentional recurrent network of Feng et al. (WWW 2018).
 
@@ -60,7 +63,9 @@ def deepmove(
     - its candidates are the user's latest distinct places, up to the current visit. Their scores read counts,
       recency, transitions, waits and distance, and the attention's weights are themselves probabilities of
       those places. This pointer earns nearly all of its accuracy;
-    - the softmax over the other places falls with distance, and places share their category's embedding;
+    - the softmax over the other places falls with distance and rises with their likeness to the user's own,
+      and places share their category's embedding;
+    - it is told the time of some of its training targets, and so answers with or without one;
     - the recurrent layer reads the last three visits, not the session;
     - it is smaller (32 units and 32-wide places, not 256), and learns an unknown place;
     - it anneals for a fixed number of epochs, and ends by training on the validation visits too.
@@ -81,12 +86,14 @@ def deepmove(
         user_dim: The width of a user's embedding; 0 leaves it out.
         dropout: The rate on embeddings and states.
         candidates: For `"pointer"`: how many of the user's latest distinct places it can point at.
+        familiarity: For `"pointer"`: whether other places gain by sharing their neighbourhood or category.
     """
     check_choice("generator", generator, ("pointer", "sequential", "embedding"))
     check_choice("sampling", sampling, ("average", "max", None))
     check_counts(embedding_dim=embedding_dim, candidates=candidates)
     check_number("dropout", dropout, most=MAX_DROPOUT)
-    inputs, sizes = profile.inputs(), Sizes(score, cell, units, embedding_dim, user_dim, dropout, candidates)
+    inputs = profile.inputs()
+    sizes = Sizes(score, cell, units, embedding_dim, user_dim, dropout, candidates, familiarity)
     if generator == "pointer":
         outputs = pointer_network(profile, inputs, sizes)
     else:
@@ -96,7 +103,7 @@ def deepmove(
 
 def pointer_network(profile: VisitProfile, inputs: Inputs, sizes: Sizes, *extra: Any) -> Any:
     """The default preset's log-probabilities. Any `extra[batch, run, feature]` joins its state."""
-    score, cell, units, embedding_dim, user_dim, dropout, candidates = sizes
+    score, cell, units, embedding_dim, user_dim, dropout, candidates, familiarity = sizes
     schema, places, at = profile.schema, inputs["places"], inputs["at"]
     choices, offsets = Choices(len(schema.places), name="softmax_sample")(
         inputs["choices"], inputs["offsets"]
@@ -121,10 +128,11 @@ def pointer_network(profile: VisitProfile, inputs: Inputs, sizes: Sizes, *extra:
 
     history = {name: inputs[name] for name in ("places", "tags", "minutes", "at")}
     history |= {"points": point(places), "categories": category(places)}
+    if "next_minutes" in inputs:
+        history["next_minutes"] = TargetTimes()(at, inputs["next_minutes"])
     visited = VisitedPlaces(candidates, schema.session_gap, name="visited")(history)
-    present = Join()(
-        [drop(Join()([state, *extra, *user_embedding(profile, inputs, user_dim)])), visited["summary"]]
-    )
+    learnt = drop(Join()([state, *extra, *user_embedding(profile, inputs, user_dim)]))
+    present = Join()([learnt, visited["summary"], *time_ahead(inputs)])
     context, scores = HistoricalAttention(score, name="attention")(
         drop(layers.Dense(embedding_dim)(present)),
         key(visited["places"]),
@@ -132,17 +140,21 @@ def pointer_network(profile: VisitProfile, inputs: Inputs, sizes: Sizes, *extra:
         FeatureScores(name="candidate_scores")(present, visited["features"]),
     )
     hidden = drop(layers.Dense(2 * units, "tanh")(Join()([present, drop(context)])))
-    return PointerSoftmax(len(schema.places), name="softmax")(
-        {"hidden": hidden, "scores": scores, "choices": choices, "offsets": offsets}
-        | {"visited": visited["places"], "allowed": visited["allowed"], "here": visited["here"]}
-        | {"keys": key(choices), "points": point(choices)}
-    )
+    parts = {"hidden": hidden, "scores": scores, "choices": choices, "offsets": offsets}
+    parts |= {"visited": visited["places"], "allowed": visited["allowed"], "here": visited["here"]}
+    parts |= {"keys": key(choices), "points": point(choices)}
+    if familiarity:
+        groups = Table.of(profile.groups, name="groups")
+        parts["prior"] = Familiarity(name="familiarity")(
+            hidden, groups(visited["places"]), visited["allowed"], groups(choices)
+        )
+    return PointerSoftmax(len(schema.places), name="softmax")(parts)
 
 
 def _published_network(
     profile: VisitProfile, inputs: Inputs, sizes: Sizes, generator: str, sampling: str | None
 ) -> Any:
-    score, cell, units, embedding_dim, user_dim, dropout, _ = sizes
+    score, cell, units, embedding_dim, user_dim, dropout, *_ = sizes
     schema, at = profile.schema, inputs["at"]
     sessions, slots = Sessions(schema.session_gap)(inputs["minutes"]), HourSlots()(inputs["minutes"])
     places = layers.Embedding(len(schema.places) + 1, embedding_dim, name="place_table")(inputs["places"])
@@ -159,7 +171,8 @@ def _published_network(
     allowed = EarlierSessions(name="earlier_sessions")(sessions, at, slots if by_slot else None)
     context, _ = HistoricalAttention(score, name="attention")(state, history, allowed)
 
-    hidden = layers.Dropout(dropout)(Join()([state, context, *user_embedding(profile, inputs, user_dim)]))
+    known = [*user_embedding(profile, inputs, user_dim), *time_ahead(inputs)]
+    hidden = layers.Dropout(dropout)(Join()([state, context, *known]))
     return PlaceSoftmax.of(profile, name="softmax")(hidden, inputs["choices"], inputs["offsets"])
 
 
@@ -170,3 +183,11 @@ def user_embedding(profile: VisitProfile, inputs: Inputs, size: int) -> list[Any
         return []
     ids = Forget(0.3)(keras.ops.expand_dims(inputs["user"], 1))
     return [layers.Embedding(len(profile.schema.users) + 1, size, name="user_table")(ids)]
+
+
+def time_ahead(inputs: Inputs) -> list[Any]:
+    """What is told of each target's time, as `[batch, run, feature]`; nothing if the fit has `timed=0`."""
+    if "next_minutes" not in inputs:
+        return []
+    told = TargetTimes()(inputs["at"], inputs["next_minutes"])
+    return [TimeAhead(SLOT_DIM, name="time_ahead")(inputs["minutes"], inputs["at"], told)]

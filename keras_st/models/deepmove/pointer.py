@@ -19,7 +19,8 @@ class PointerSoftmax(FullPrecision):
     The others' logits fall with distance at a rate that the state sets, and a gate shares the probability
     between the two. It takes `hidden[batch, run, units]`; the attention's `scores` with the `visited` places,
     `allowed` and `here` of `VisitedPlaces`; and the `choices` with their `offsets`, `keys` and `points`,
-    all four without a batch axis. It returns `[batch, run, choice]` log-probabilities.
+    all four without a batch axis. Any `prior[batch, run, choice]` is added to the others' logits. It returns
+    `[batch, run, choice]` log-probabilities.
     """
 
     def __init__(self, places: int, **kwargs: Any) -> None:
@@ -46,6 +47,8 @@ class PointerSoftmax(FullPrecision):
         is_visited = pointed > 0
         logits = choice_logits(query, inputs["keys"], ops.take(self.bias, choices) + inputs["offsets"])
         logits += slope * log_km(inputs["here"][:, :, None], inputs["points"], 0.1)
+        if "prior" in inputs:
+            logits += inputs["prior"]
         others = ops.log_softmax(ops.where(is_visited, NEVER, logits)) - ops.softplus(gate)
         return ops.where(is_visited, ops.log(pointed + MIN_WEIGHT) - ops.softplus(-gate), others)
 

@@ -2,6 +2,7 @@
 
 # fmt: off
 DEFAULT = {
+    "timed": 0.3,
     "epochs": 14, "epoch_targets": 200_000, "batch_size": 32, "learning_rate": 0.006,
     "weight_decay": 0.05, "embedding_decay": 10.0, "refit": 0.2,
 }

@@ -7,8 +7,10 @@ from keras import ops
 
 from keras_st.data.clock import DAY_MINUTES, weekday
 from keras_st.layers.sequences import pick, positions, shifted
+from keras_st.layers.visit_steps import log_wait
 
 COUNTS = 28
+TIMED_COUNTS = 8
 
 
 def as_float(values: Any) -> Any:
@@ -17,6 +19,8 @@ def as_float(values: Any) -> Any:
 
 def count_weights(inputs: dict[str, Any], seen: Any, hours: Any, opens: Any) -> list[Any]:
     """`COUNTS` tensors `[batch, run, visit]`: how much every visit adds to each count.
+
+    With `next_minutes` among the inputs there are `TIMED_COUNTS` more.
 
     Args:
         inputs: Those of `VisitedPlaces`.
@@ -54,13 +58,34 @@ def count_weights(inputs: dict[str, Any], seen: Any, hours: Any, opens: Any) -> 
         *(moved * weight for weight in (ops.exp(-wait), ops.exp(-wait * 4), ops.log1p(wait))),
     ]
     routine = [follows_this_hour, follows_this_hour * like_today * month, seen * like_today]
-    return [seen, follows, *recency, *transitions, *waits, *routine, *_later_in_the_day(minutes, at, seen)]
+    counts = [seen, follows, *recency, *transitions, *waits, *routine, *_later_in_the_day(minutes, at, seen)]
+    return counts + _like_the_target(inputs, seen, follows, month) if "next_minutes" in inputs else counts
+
+
+def _like_the_target(inputs: dict[str, Any], seen: Any, follows: Any, month: Any) -> list[Any]:
+    """The visits at a time, or after a wait, like the target's; none where its time is not told."""
+    minutes, next_minutes = inputs["minutes"], inputs["next_minutes"]
+    seen *= as_float(ops.not_equal(next_minutes, 0))[..., None]
+    closeness = _dial(next_minutes) @ ops.swapaxes(_dial(minutes), 1, 2) - 1
+    # These fall to a half at 45 minutes and at two hours and a quarter.
+    sharp, wide = (seen * ops.exp(sharpness * closeness) for sharpness in (36, 4))
+    days, day = weekday(minutes)[:, None], weekday(next_minutes)[..., None]
+    like_day, same_day = as_float(ops.equal(days >= 5, day >= 5)), as_float(ops.equal(days, day))
+    waits = log_wait(minutes - shifted(minutes))[:, None]
+    wait = log_wait(next_minutes - pick(minutes, inputs["at"]))[..., None]
+    like_wait = seen * ops.exp(-ops.square(waits - wait))
+    clock = [sharp, wide, sharp * like_day * month, wide * like_day, wide * same_day, wide * follows]
+    return [*clock, like_wait, like_wait * follows]
+
+
+def _dial(minutes: Any) -> Any:
+    turn = as_float(minutes % DAY_MINUTES) * (2 * math.pi / DAY_MINUTES)
+    return ops.stack([ops.cos(turn), ops.sin(turn)], -1)
 
 
 def _began_at_this_hour(minutes: Any, at: Any) -> Any:
     """Near 1 where the visit before each was at the current time of day, and falling away from it."""
-    turn = as_float(minutes % DAY_MINUTES) * (2 * math.pi / DAY_MINUTES)
-    dial = ops.stack([ops.cos(turn), ops.sin(turn)], -1)
+    dial = _dial(minutes)
     return ops.exp(4 * (pick(dial, at) @ ops.swapaxes(shifted(dial), 1, 2) - 1))
 
 

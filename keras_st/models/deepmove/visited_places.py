@@ -8,7 +8,7 @@ from keras import ops
 from keras_st.layers.base import serializable
 from keras_st.layers.sequences import pick, positions, shifted
 from keras_st.layers.visit_steps import log_km, opens_session
-from keras_st.models.deepmove.visit_counts import COUNTS, as_float, count_weights
+from keras_st.models.deepmove.visit_counts import COUNTS, TIMED_COUNTS, as_float, count_weights
 
 FEATURES = COUNTS + 6
 SUMMARIES = COUNTS + 7
@@ -22,7 +22,7 @@ class VisitedPlaces(keras.layers.Layer):
     gives them all for a run of targets, which share their candidates. It has no weights.
 
     It takes `places`, `tags`, `minutes` and `categories[batch, visit]`, `points[batch, visit, 3]` in
-    kilometres, and consecutive positions `at[batch, run]`. It returns:
+    kilometres, consecutive positions `at[batch, run]`, and optionally their `next_minutes`. It returns:
 
     - `places` and `visit[batch, candidate]`: each candidate, and its last position in the window;
     - `allowed[batch, run, candidate]`: whether it is among the latest `count` at that position;
@@ -56,7 +56,7 @@ class VisitedPlaces(keras.layers.Layer):
         batch, run, channels, length = ops.shape(stacked)
         matches = as_float(ops.equal(places[..., None], ops.where(candidates > 0, candidates, -1)[:, None]))
         sums = ops.reshape(ops.reshape(stacked, (batch, -1, length)) @ matches, (batch, run, channels, -1))
-        totals = ops.sum(stacked, -1)[..., :COUNTS]
+        totals = ops.sum(stacked, -1)[..., : len(weights)]
 
         here = pick(points, ops.max(ops.cast(recent, "int32") * steps, -1))
         categories = inputs["categories"]
@@ -90,12 +90,13 @@ class VisitedPlaces(keras.layers.Layer):
 
     def compute_output_spec(self, inputs: dict[str, Any]) -> dict[str, Any]:
         batch, run = inputs["at"].shape
+        timed = TIMED_COUNTS * ("next_minutes" in inputs)
         return {
             "places": keras.KerasTensor((batch, None), "int32"),
             "visit": keras.KerasTensor((batch, None), "int32"),
             "allowed": keras.KerasTensor((batch, run, None), "bool"),
-            "features": keras.KerasTensor((batch, run, None, FEATURES)),
-            "summary": keras.KerasTensor((batch, run, SUMMARIES)),
+            "features": keras.KerasTensor((batch, run, None, FEATURES + timed)),
+            "summary": keras.KerasTensor((batch, run, SUMMARIES + timed)),
             "here": keras.KerasTensor((batch, run, 3)),
         }
 

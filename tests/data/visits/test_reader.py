@@ -140,3 +140,31 @@ def test_real_files(real_data, name, kept, first):
     assert len(visits) == visits.report.kept == (kept or len(visits))
     assert visits.period[0] == pd.Timestamp(first or visits.period[0])
     assert visits.frame[["lat", "lon"]].notna().mean(axis=None) > 0.9
+
+
+def test_a_predictor_remembers_how_to_read_one_days_file(tmp_path):
+    def rows(*stamps):
+        return pd.DataFrame({"wer": "u", "time": stamps, "place": 0, "spot": list("aab")[: len(stamps)]})
+
+    options = {"columns": {"user": "wer", "place": "spot"}, "timezone": "Asia/Tokyo", "collapse": True}
+    month = rows("13/03/2024 08:00", "14/03/2024 08:00", "15/03/2024 08:00")
+    kst.fit("frequent", kst.read_visits(month, min_user_visits=3, **options), validation=0).save(
+        tmp_path / "m.kst"
+    )
+    predictor = kst.load(tmp_path / "m.kst")
+    for stamps in (["2024-04-02T23:00Z", "2024-04-02T23:30Z"], ["03/04/2024 08:00"]):
+        frame = kst.read_visits(rows(*stamps), like=predictor).frame
+        assert frame[["user", "time", "place"]].to_numpy().tolist() == [
+            ["u", pd.Timestamp("2024-04-03 08:00"), "a"]
+        ]
+    assert len(kst.read_visits(month, like=predictor, collapse=False)) == 3
+    with pytest.raises(kst.InputError, match="like= takes a predictor"):
+        kst.read_visits(month, like="m.kst")
+
+
+def test_an_offset_is_never_taken_as_local():
+    stops = ("a@08:00", "b@09:00", "c@10:00")
+    assert len(visits_at(*stops, timezone="Europe/Paris").until("2024-03-04T08:30Z")) == 2
+    assert kst.Visits(SAMPLE).local_time("2024-03-04T13:00Z") == pd.Timestamp("2024-03-04 08:00")
+    with pytest.raises(kst.InputError, match="zone is unknown"):
+        visits_at(*stops).until("2024-03-04T08:30Z")

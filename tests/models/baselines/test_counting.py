@@ -1,3 +1,6 @@
+from functools import reduce
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +9,7 @@ from sklearn.metrics import f1_score, recall_score
 import keras_st as kst
 from keras_st.data.visits.sample import sample_visits
 from keras_st.tasks.next_place import ranking
+from tests.tasks.stored import cases
 
 START = pd.Timestamp("2024-03-04")
 
@@ -60,6 +64,36 @@ def test_an_update_equals_a_fit_on_everything_whether_or_not_it_overlaps():
         pd.testing.assert_series_equal(
             found["probability"].sort_index(), expected["probability"].sort_index()
         )
+
+
+@pytest.mark.parametrize("name", ["frequent", "markov"])
+@pytest.mark.parametrize("seed", range(3))
+def test_late_resent_and_overlapping_files_end_where_one_fit_does(name, seed, tmp_path):
+    visits, rng = sample_visits(users=4, days=6), np.random.default_rng(seed)
+    days = pd.date_range(START, periods=8)
+    files = [visits.since(days[day]).until(days[day + rng.integers(1, 3)]) for day in range(6)]
+    files = [file.of(*users) for file in files for users in np.split(rng.permutation(visits.users), 2)]
+    first, *rest = (files[index % len(files)] for index in rng.permutation(len(files) + 3))
+    kst.fit(name, first, validation=0).save(path := tmp_path / "model.kst")
+    updated = reduce(lambda predictor, file: predictor.update(file), rest, kst.load(path))
+    found, expected = (
+        each.predict(visits, 500).set_index(["user", "place"]).drop(columns="rank").sort_index()
+        for each in (updated, kst.fit(name, visits))
+    )
+    pd.testing.assert_frame_equal(found, expected)
+
+
+def test_a_released_file_counts_its_own_period_once_and_later_files_in_any_order():
+    predictor, fitted = kst.load(Path(cases.__file__).parent / "format-2/frequent.kst"), cases.visits()
+    for weeks in (4, 0, 2, 2, 0):
+        frame = fitted.frame.assign(time=fitted.frame["time"] + pd.Timedelta(weeks=weeks))
+        predictor = predictor.update(kst.Visits(frame))
+    assert predictor.estimator.popularity.sum() == 3 * len(fitted)
+
+
+def test_an_update_takes_a_file_of_one_visit():
+    updated = kst.fit("frequent", hourly(ann="aab")).update(hourly(bob="c"))
+    assert updated.estimator.popularity.tolist() == [2, 1, 1]
 
 
 def test_ids_match_by_their_text_and_come_back_as_fitted():

@@ -10,11 +10,12 @@ from keras_st.layers.historical_attention import HistoricalAttention
 from keras_st.layers.place_softmax import PlaceSoftmax
 from keras_st.layers.sequences import Pick
 from keras_st.layers.temporal_encoding import TemporalEncoding, position_in_session
-from keras_st.layers.visit_steps import Forget, Sessions
+from keras_st.layers.visit_steps import Forget, Sessions, TargetTimes, TimeAhead
 from keras_st.models.baselines.next_place.recurrent import Gaps
 from keras_st.models.ctle.encoder import VisitEncoder
 from keras_st.models.ctle.masking import StopGradient
 from keras_st.models.deepmove.candidates import EarlierSessions, SlotSampling
+from keras_st.models.deepmove.familiarity import Familiarity
 from keras_st.models.deepmove.session_rnn import RecentRNN, SessionRNN
 from keras_st.models.deepmove.visited_places import FeatureScores, VisitedPlaces
 from tests.layers.checks import assert_round_trips
@@ -37,6 +38,9 @@ HISTORY = {
     "categories": PLACES % 3,
 }
 ALLOWED = np.arange(30) < AT[..., None]
+TOLD = np.take_along_axis(MINUTES, AT + 1, 1) * (AT % 2)
+GROUPS = RNG.integers(0, 7, (2, 30, 2), np.int32)
+CHOICE_GROUPS = np.array([[5, 1], [2, 9], [5, 0], [3, 1]], np.int32)
 
 
 def test_visited_places_count_as_a_plain_loop_does():
@@ -56,6 +60,24 @@ def test_visited_places_count_as_a_plain_loop_does():
             np.testing.assert_allclose(
                 np.expm1(features[[0, 1, 2, 28, 18, 5]]), expected, rtol=1e-4, atol=1e-5
             )
+
+
+def test_a_told_time_counts_the_earlier_visits_near_it_and_an_untold_one_nothing():
+    found = keras.tree.map_structure(np.asarray, VisitedPlaces(3)(HISTORY | {"next_minutes": TOLD}))
+    for row, step in np.ndindex(AT.shape):
+        places, minutes = (each[row, : AT[row, step] + 1] for each in (PLACES, MINUTES))
+        near = np.exp(4 * (np.cos((minutes - TOLD[row, step]) * 2 * np.pi / 1440) - 1)) * (
+            TOLD[row, step] > 0
+        )
+        allowed = found["allowed"][row, step]
+        expected = [near[places == place].sum() for place in found["places"][row, allowed]]
+        np.testing.assert_allclose(np.expm1(found["features"][row, step, allowed, 29]), expected, atol=1e-4)
+
+
+def test_familiarity_equals_comparing_every_pair():
+    shared = np.einsum("brv,bvck->brck", ALLOWED * 1, GROUPS[:, :, None] == CHOICE_GROUPS)
+    found = Familiarity()(VECTORS[:, :6], GROUPS, ALLOWED, CHOICE_GROUPS)
+    np.testing.assert_allclose(found, 0.3 * np.log1p(shared).sum(-1), atol=1e-5)
 
 
 @pytest.mark.parametrize("sampling", ["average", "max"])
@@ -140,6 +162,9 @@ def test_the_encoder_is_causal_on_request_and_encodes_a_run_as_it_does_the_whole
         (lambda: Pick(2), [VECTORS, AT]),
         (lambda: Sessions(90), [MINUTES]),
         (lambda: Forget(0.5), [PLACES]),
+        (lambda: TimeAhead(3), [MINUTES, AT, TOLD]),
+        (TargetTimes, [AT, TOLD]),
+        (Familiarity, [VECTORS[:, :6], GROUPS, ALLOWED, CHOICE_GROUPS]),
         (Gaps, [MINUTES, POINTS]),
         (HourSlots, [MINUTES]),
         (StopGradient, [VECTORS]),

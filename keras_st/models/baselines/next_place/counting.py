@@ -1,31 +1,40 @@
 """Baselines that count. Each breaks its ties by a simpler one, and last by the order of the ids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
+from keras_st.data.clock import DAY_MINUTES
 from keras_st.data.visits.sessions import breaks
 from keras_st.inputs.batches import Arrays
+from keras_st.models.baselines.next_place.ledger import Ledger
 from keras_st.tasks.estimator import Estimator
 from keras_st.tasks.job import Job
+
+NEAR_MINUTES = 90
 
 
 @dataclass
 class Frequent(Estimator):
     """The user's own visits to each place, over all of the history passed in; then everyone's.
 
+    If the target's time is told, the user's visits near that time of day come first.
     These baselines tune nothing, so they count the validation visits too.
 
     Attributes:
         popularity: Everyone's visits to each place.
         session_gap: Transitions stay inside a session.
+        ledger: A hash of everything counted, so that an update counts nothing twice.
+        unlisted: A period that was counted before there was a ledger, in a file of format 2.
     """
 
     popularity: np.ndarray
     session_gap: np.ndarray
+    ledger: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64), kw_only=True)
+    unlisted: np.ndarray = field(default_factory=lambda: np.zeros(2, "datetime64[us]"), kw_only=True)
 
     @classmethod
     def fit(cls, job: Job) -> Self:
@@ -33,19 +42,30 @@ class Frequent(Estimator):
 
     @classmethod
     def counted(cls, job: Job) -> Arrays:
-        schema, places = job.profile.schema, job.profile.sequences.place
-        popularity = np.bincount(places[uncounted(job)] - 1, minlength=len(schema.places))
+        schema, places, ledger = job.profile.schema, job.profile.sequences.place, Ledger(job)
+        new = ledger.is_new(ledger.visits)
+        popularity = np.bincount(places[new] - 1, minlength=len(schema.places))
         if job.previous:
             known = np.asarray(job.previous.estimator.state()["popularity"])
             popularity[: len(known)] += known
-        return {"popularity": popularity, "session_gap": np.array(schema.session_gap)}
+        kept = {"ledger": np.concatenate([ledger.known, ledger.visits[new]]), "unlisted": ledger.unlisted}
+        return {"popularity": popularity, "session_gap": np.array(schema.session_gap), **kept}
 
     def __call__(self, inputs: Arrays) -> np.ndarray:
         return np.log(self.shares(inputs))
 
     def shares(self, inputs: Arrays) -> np.ndarray:
         """`[batch, run, place]` probabilities."""
-        return backed_off(self.tally(inputs, seen(inputs)), self.popular)
+        shares, told = (
+            backed_off(self.tally(inputs, seen(inputs)), self.popular),
+            inputs.get("next_minutes", np.array(0)),
+        )
+        if not np.any(told):
+            return shares
+        later = (inputs["minutes"][:, None] - told[..., None] + NEAR_MINUTES) % DAY_MINUTES
+        return backed_off(
+            self.tally(inputs, seen(inputs) & (later <= 2 * NEAR_MINUTES) & (told != 0)[..., None]), shares
+        )
 
     @cached_property
     def popular(self) -> np.ndarray:
@@ -82,6 +102,8 @@ class UserMarkov(Frequent):
 class Markov(Frequent):
     """Everyone's transitions from the current place in the fitted data, then everyone's visits.
 
+    A transition counts once some file has held both of its visits.
+
     Attributes:
         transitions: Three rows: a place, the next place, and how often that came next.
     """
@@ -90,13 +112,14 @@ class Markov(Frequent):
 
     @classmethod
     def counted(cls, job: Job) -> Arrays:
-        places = job.profile.sequences.place
-        rows = np.flatnonzero(uncounted(job) & ~job.profile.opens)
+        places, ledger, counted = job.profile.sequences.place, Ledger(job), super().counted(job)
+        rows = np.flatnonzero(ledger.is_new(ledger.transitions) & ~job.profile.opens)
+        counted["ledger"] = np.concatenate([counted["ledger"], ledger.transitions[rows]])
         triples = np.stack([places[rows - 1], places[rows], np.ones(len(rows), int)])
         if job.previous:
             triples = np.concatenate([job.previous.estimator.state()["transitions"], triples], axis=1)
         summed = _matrix(triples, len(job.profile.schema.places)).tocoo()
-        return super().counted(job) | {"transitions": np.stack([*summed.coords, summed.data])}
+        return counted | {"transitions": np.stack([*summed.coords, summed.data])}
 
     def shares(self, inputs: Arrays) -> np.ndarray:
         counts = self._table[current(inputs, "places").ravel()].toarray()[:, 1:]
@@ -105,13 +128,6 @@ class Markov(Frequent):
     @cached_property
     def _table(self) -> sparse.csr_array:
         return _matrix(self.transitions, len(self.popularity))
-
-
-def uncounted(job: Job) -> np.ndarray:
-    """The visits that the predictor being updated, if any, has not counted."""
-    if not job.previous:
-        return np.ones(len(job.data), bool)
-    return ~job.data.frame["time"].between(*job.previous.card.period, inclusive="left").to_numpy()
 
 
 def seen(inputs: Arrays) -> np.ndarray:

@@ -7,5 +7,5 @@ RNN = {
 }
 ERPP = {**RNN, "cell": "lstm", "context": "clock"}
 STLSTM = {**RNN, "cell": "lstm", "context": "gaps"}
-COUNTING = {"max_history": 10_000}
+COUNTING = {"max_history": 10_000, "timed": 1.0}
 MARKOV = {"max_history": 1}

@@ -18,7 +18,7 @@ from keras_st.models.ctle import presets
 from keras_st.models.ctle.builder import ctle
 from keras_st.models.ctle.encoder import ENCODINGS, VisitEncoder
 from keras_st.models.ctle.trainer import MaskedTrainer
-from keras_st.models.deepmove.builder import user_embedding
+from keras_st.models.deepmove.builder import time_ahead, user_embedding
 from keras_st.models.deepmove.session_rnn import SessionRNN
 from keras_st.tasks.config import Config, ModelSpec
 from keras_st.tasks.job import Job
@@ -83,7 +83,8 @@ def recurrent(
 
     steps = Join()([layers.Dropout(dropout)(vectors), *_context(profile, inputs, context)])
     state = Pick()(SessionRNN(units, cell)(steps, None if long else sessions), inputs["at"])
-    hidden = layers.Dense(units, "tanh")(Join()([state, *user_embedding(profile, inputs, user_dim)]))
+    known = [*user_embedding(profile, inputs, user_dim), *time_ahead(inputs)]
+    hidden = layers.Dense(units, "tanh")(Join()([state, *known]))
     outputs = PlaceSoftmax.of(profile)(layers.Dropout(dropout)(hidden), inputs["choices"], inputs["offsets"])
     return keras.Model(inputs, outputs, name="recurrent")
 

@@ -1,0 +1,55 @@
+"""How like a user's own places the others are, which is what ranks a discovery."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_st.layers.base import FullPrecision, serializable
+
+
+@serializable
+class Familiarity(FullPrecision):
+    """Logits `[batch, run, choice]` that rise with how many of the user's places share a choice's groups.
+
+    A place has one group of each kind: its category, say, and its neighbourhood at several sizes.
+    `hidden[batch, run, units]` weighs the kinds. `visited[batch, candidate, kind]` and
+    `choices[choice, kind]` are group numbers; `allowed[batch, run, candidate]` marks those that count.
+    """
+
+    def build(self, hidden_shape: Any, visited_shape: Any) -> None:
+        start = keras.initializers.Constant(0.3)
+        self.weigh = keras.layers.Dense(
+            visited_shape[-1], kernel_initializer="zeros", bias_initializer=start, dtype="float32"
+        )
+        self.weigh.build(hidden_shape)
+
+    def call(self, hidden: Any, visited: Any, allowed: Any, choices: Any) -> Any:
+        kinds = (ops.unstack(each, axis=-1) for each in (self.weigh(hidden), visited, choices))
+        counted = ops.reshape(ops.swapaxes(ops.cast(allowed, "float32"), 1, 2), (-1, ops.shape(allowed)[1]))
+        logits = sum(
+            ops.reshape(weight, (-1,)) * ops.log(1 + _sharing(own, counted, groups))
+            for weight, own, groups in zip(*kinds, strict=True)
+        )
+        return ops.reshape(ops.transpose(logits), (*ops.shape(hidden)[:2], -1))
+
+    def compute_output_spec(self, hidden: Any, visited: Any, allowed: Any, choices: Any) -> Any:
+        return keras.KerasTensor((*hidden.shape[:2], None))
+
+
+def _sharing(visited: Any, counted: Any, choices: Any) -> Any:
+    """`[choice, batch * run]`: the sum of `counted[batch * candidate, run]` in each choice's group.
+
+    Counting by group costs candidates plus choices, where comparing them would cost their product.
+    """
+    batch, count, groups = ops.shape(visited)[0], ops.shape(choices)[0], ops.sort(choices)
+
+    def rows(numbers: Any) -> Any:
+        """Where each group first comes among the choices', or one past them if it does not."""
+        first = ops.minimum(ops.cast(ops.searchsorted(groups, numbers), "int32"), count - 1)
+        return ops.where(ops.equal(ops.take(groups, first), numbers), first, count)
+
+    own = ops.reshape(rows(ops.reshape(visited, (-1,))), (batch, -1))
+    cells = ops.reshape(own * batch + ops.arange(batch, dtype="int32")[:, None], (-1,))
+    counts = ops.segment_sum(counted, cells, (count + 1) * batch)
+    return ops.take(ops.reshape(counts, (count + 1, -1)), rows(choices), axis=0)
