@@ -78,10 +78,9 @@ def fit(
     run = Run(verbose, strategy, checkpoint, tuple(callbacks))
     job = Job.split(config, data, validation, source=source, seed=seed, run=run)
     with run.interruptible():
-        predictor = train(job)
         if not job.validation_mask.any():
-            return predictor
-        predictor.card = replace(predictor.card, calibration=predictor.calibrate(job))
+            return train(job)
+        predictor = _calibrated(job)
         refit_epochs = round(config.recipe.refit * config.recipe.epochs)
         if refit_epochs and not run.interrupted():
             predictor = train(warm_started(job, predictor, refit_epochs))
@@ -93,7 +92,17 @@ def update(predictor: Predictor, data: Data, epochs: int | None, seed: int, verb
     card = predictor.card
     model, like = (predictor.model, card.name) if card.edited else (card.name, None)
     config = _resolve(model, like, card.preset, card.options).changed(**card.resolved)
-    return train(warm_started(Job.split(config, data, 0, seed=seed, run=Run(verbose)), predictor, epochs))
+    check_data(data, config.task.data_type)
+    whole, held_out = config.task.update_data(predictor, data)
+    job = warm_started(Job(config, whole, held_out, seed=seed, run=Run(verbose)), predictor, epochs)
+    if not held_out.any():
+        return train(job)
+    # A third of the epochs is enough to show the errors that the updated model will make.
+    trial = job.changed(epochs=-(-job.config.recipe.epochs // 3))
+    calibrated = _calibrated(replace(trial, validation_mask=held_out, history=[], run=Run(0)))
+    updated = train(job)
+    updated.card = replace(updated.card, calibration=calibrated.card.calibration or card.calibration)
+    return updated
 
 
 def build(
@@ -185,6 +194,13 @@ def load_model(path: FilePath, **options: Any) -> "keras.Model":
     with storage.readable(path, "a Keras model"):
         Path(path).expanduser().stat()
         return keras.saving.load_model(Path(path).expanduser(), **options)
+
+
+def _calibrated(job: Job) -> Predictor:
+    """Train outside validation, and measure the errors inside it."""
+    predictor = train(job)
+    predictor.card = replace(predictor.card, calibration=predictor.calibrate(job))
+    return predictor
 
 
 def _resolve(model: "str | keras.Model", like: str | None, preset: str, options: dict[str, Any]) -> Config:

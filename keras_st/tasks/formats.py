@@ -39,6 +39,10 @@ def _from_2(fields: Fields, members: State) -> Fields:
     if fields["name"] == "auto":
         blended = [_member_from_2(member, fields, resolved, defaults) for member in resolved["members"]]
         members["options.json"] = json.dumps(blended).encode()
+    if fields["task"] == "demand":
+        from keras_st.tasks.demand.format_2 import upgraded_demand
+
+        fields = upgraded_demand(fields, members)
     return fields | {"resolved": resolved}
 
 

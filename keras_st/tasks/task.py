@@ -93,6 +93,10 @@ class Task(ABC):
             )
         return held_out
 
+    def update_data(self, predictor: Any, data: Any) -> tuple[Any, np.ndarray]:
+        """What an update with `data` trains on, and the units of that to calibrate anew on, if any."""
+        return data, self.split(data, 0)
+
 
 def find_task(name: str) -> Task:
     """Only the task that is asked for is imported, since each brings libraries of its own."""

@@ -67,8 +67,8 @@ def test_the_future_changes_no_prediction(fitted):
 
 def test_the_causality_test_catches_a_leak():
     class Leaky(DemandPredictor):
-        def _backtest(self, demand, *args):
-            return super()._backtest(replace(demand, counts=np.roll(demand.counts, -1, axis=0)), *args)
+        def evaluate(self, data, since):
+            return super().evaluate(replace(data, counts=np.roll(data.counts, -1, axis=0)), since)
 
     honest = Fitted("last", "default")
     with pytest.raises(AssertionError, match="Not equal"):

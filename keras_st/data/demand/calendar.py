@@ -1,6 +1,7 @@
 """Public holidays and clock changes."""
 
 from datetime import date
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,8 +39,18 @@ def check_holidays(code: str) -> str:
 
 def clock_changes(start: pd.Timestamp, step: pd.Timedelta, steps: int, timezone: str | None) -> np.ndarray:
     """Flags for the steps of which a clock change skips or doubles at least a quarter."""
+    return _odd_quarters(start, step, steps, timezone, "NaT").any(1) & (step <= pd.Timedelta(hours=4))
+
+
+def skipped_steps(start: pd.Timestamp, step: pd.Timedelta, steps: int, timezone: str | None) -> np.ndarray:
+    """Flags for the steps that never happen, because the clock jumps over them."""
+    return _odd_quarters(start, step, steps, timezone, True).min(1)
+
+
+def _odd_quarters(
+    start: pd.Timestamp, step: pd.Timedelta, steps: int, timezone: str | None, ambiguous: Any
+) -> np.ndarray:
     if timezone is None:
-        return np.zeros(steps, bool)
+        return np.zeros((steps, 4), bool)
     middles = pd.date_range(start + step / 8, periods=4 * steps, freq=step / 4)
-    changed = middles.tz_localize(timezone, ambiguous="NaT", nonexistent="NaT").isna()
-    return changed.reshape(steps, 4).any(1) & (step <= pd.Timedelta(hours=4))
+    return middles.tz_localize(timezone, ambiguous=ambiguous, nonexistent="NaT").isna().reshape(steps, 4)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -103,17 +103,17 @@ class Demand:
         return demand if weather is None else demand.with_weather(weather)
 
     def with_weather(self, source: "Source", **options: Any) -> Self:
-        """The same counts with weather readings. `options` are `columns`, `dayfirst` and `encoding`."""
-        from keras_st.data.demand.weather import read_weather
+        """The same counts with weather readings. `options`: `columns`, `dayfirst`, `encoding` and `clock`."""
+        from keras_st.data.demand.weather import with_weather
 
-        weather = read_weather(source, self.timezone, **options)
-        first, last = weather.index[[0, -1]]
-        if first >= self.end or last < self.start - pd.Timedelta(days=2):
-            raise InputError(
-                f"The weather runs from {first} to {last}, but the trips from {self.start} to {self.end}. "
-                "Give weather for that period."
-            )
-        return replace(self, weather=weather)
+        return cast(Self, with_weather(self, source, **options))
+
+    def with_unknown(self, unknown: np.ndarray) -> Self:
+        """The same demand, with the counts at `unknown[time, region]` unknown too."""
+        if not unknown.any():
+            return self
+        either = unknown if self.unknown is None else unknown | self.unknown
+        return replace(self, counts=self.counts * ~unknown[..., None], unknown=either)
 
     @property
     def known(self) -> np.ndarray:
@@ -163,11 +163,11 @@ class Demand:
 
     def until(self, time: Moment) -> Self:
         """The steps that are over by `time`."""
-        return self._cut(0, self._steps_before(time))
+        return self.cut(0, self._steps_before(time))
 
     def since(self, time: Moment) -> Self:
         """The steps that `until(time)` leaves out."""
-        return self._cut(self._steps_before(time), len(self))
+        return self.cut(self._steps_before(time), len(self))
 
     def plot(self, **options: Any) -> Any:
         """Draw mean demand on a map. See `keras_st.plots.demand.demand_map`."""
@@ -178,7 +178,8 @@ class Demand:
     def _steps_before(self, time: Moment) -> int:
         return min(max((local_time(time, self.timezone) - self.start) // self.step, 0), len(self))
 
-    def _cut(self, first: int, stop: int) -> Self:
+    def cut(self, first: int, stop: int) -> Self:
+        """The steps at the positions from `first` up to `stop`."""
         end = self.start + stop * self.step
         return replace(
             self,
@@ -187,6 +188,20 @@ class Demand:
             unknown=None if self.unknown is None else self.unknown[first:stop],
             start=self.start + first * self.step,
             weather=None if self.weather is None else self.weather[self.weather.index < end],
+        )
+
+    def padded(self, before: int, after: int) -> Self:
+        """The same demand between that many unobserved steps."""
+
+        def pad(array: np.ndarray) -> np.ndarray:
+            return np.pad(array, [(before, after)] + [(0, 0)] * (array.ndim - 1))
+
+        return replace(
+            self,
+            counts=pad(self.counts),
+            observed=pad(self.observed),
+            unknown=None if self.unknown is None else pad(self.unknown),
+            start=self.start - before * self.step,
         )
 
     def __len__(self) -> int:

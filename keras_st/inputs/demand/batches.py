@@ -40,13 +40,15 @@ class DemandBatches(Batches):
         if self.training and window.typical:
             inputs["held_out"] = self._held_out(firsts)
         inside = steps.clip(0, len(demand) - 1)
-        targets = demand.counts[inside]
+        known = self.profile.targets[inside]
+        targets = demand.counts[inside] * known[..., None]
         if window.regions_per_example:
             picks = rng.choice(self._teaching_regions, (len(firsts), window.regions_per_example))
             inputs["regions"] = picks.astype(np.int32)
             targets = np.take_along_axis(targets, picks[:, None, :, None], axis=2)
+            known = np.take_along_axis(known, picks[:, None], axis=2)
         counted = self._is_target[inside] & (steps == inside) & real[:, None]
-        return inputs, targets, normalised(counted[..., None] & (targets.max(-1) >= window.min_label))
+        return inputs, targets, normalised(counted[..., None] & known & (targets.max(-1) >= window.min_label))
 
     @property
     def _regions(self) -> int:
@@ -98,7 +100,7 @@ class DemandBatches(Batches):
         profile, window = self.profile, self.profile.window
         steps = firsts[:, None] + np.arange(-window.history - 1, window.run + 1)
         inside, slots = steps.clip(0, len(profile.data) - 1), profile.slots(steps)
-        counted = profile.trained[inside] & (steps == inside) & (profile.seasons.steps[slots] > 0)
+        counted = profile.counted[inside] & (steps == inside)[..., None] & (profile.seasons.steps[slots] > 0)
         return (
             profile.seasons.means(slots, profile.data.counts[inside], counted) - profile.seasons.table[slots]
         )

@@ -5,15 +5,20 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from keras_st.data.clock import HOLIDAY
+from keras_st.data.clock import DAY, DAY_MINUTES, HOLIDAY, to_minutes
 from keras_st.data.demand.calendar import holiday_days
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.layout import Layout
 from keras_st.errors import InputError
 from keras_st.inputs.batches import Arrays
-from keras_st.inputs.demand.schema import DemandSchema, Window, reorder_regions
+from keras_st.inputs.demand.closures import find_closures
+from keras_st.inputs.demand.record import Folded, first_kept, record_arrays
+from keras_st.inputs.demand.routine import Routine, fading
+from keras_st.inputs.demand.schema import DemandSchema, Window
 from keras_st.inputs.demand.seasons import DAY_KINDS, Seasons, slot_totals, week_slots
+from keras_st.inputs.demand.weather import Range, fitted_readings, life_of
 from keras_st.inputs.profile import InputSpecs, Profile
 
 HOLIDAY_YEARS_AHEAD = 20
@@ -22,12 +27,18 @@ MIN_TARGETS = 8
 
 @dataclass(frozen=True, eq=False)
 class DemandProfile(Profile):
-    """The layout, the window, and statistics of the training steps."""
+    """The layout, the window, and statistics of the training steps.
+
+    In its `data`, closures are unknown, and each unknown count holds the routine's guess and not zero.
+    So inputs are cut from it as it is, while statistics and weights go by `data.known`. `given` is the
+    data as it came.
+    """
 
     training_inputs = ("held_out", "regions")
 
     schema: DemandSchema
     data: Demand
+    given: Demand | None = None
 
     @classmethod
     def from_data(
@@ -41,15 +52,18 @@ class DemandProfile(Profile):
                 f"more to train on, but the data has {trained.sum()} known steps outside validation. "
                 "Give a longer period or a shorter step."
             )
-        if previous:
-            previous.schema.check_layout(data)
-            schema = replace(previous.schema, layout=replace(previous.layout, regions=data.regions))
-        else:
-            schema = DemandSchema(data.layout, options, _weather_means(data))
-        return cls(schema, schema.align(data), trained, seed, previous, source)
+        schema = _next_schema(previous.schema, data) if previous else _first_schema(data, options)
+        aligned = schema.align(data)
+        closed = find_closures(aligned)
+        draft = cls(schema, aligned.with_unknown(closed), trained, seed, previous, source, data)
+        routine = Routine.of(draft.seasons, draft.holidays, draft._faded_seasons()).with_closures(
+            aligned, closed
+        )
+        return replace(draft, schema=replace(schema, routine=routine), data=routine.filled(draft.data))
 
     def applied_to(self, data: Demand, trained: np.ndarray) -> Self:
-        other = super().applied_to(self.schema.align(data), trained)
+        aligned = self.schema.align(data)
+        other = super().applied_to(self.schema.filled(aligned.with_unknown(find_closures(aligned))), trained)
         vars(other).update(seasons=self.seasons, maximum=self.maximum, weather_spread=self.weather_spread)
         return other
 
@@ -79,11 +93,7 @@ class DemandProfile(Profile):
     @cached_property
     def holidays(self) -> list[int]:
         """Days since 1970 that are holidays, well into the future."""
-        if not self.layout.holidays:
-            return []
-        return holiday_days(
-            self.layout.holidays, self.data.start.year, self.data.end.year + HOLIDAY_YEARS_AHEAD
-        )
+        return holidays_from(self.layout.holidays, *self.data.period)
 
     @cached_property
     def weather_spread(self) -> list[float]:
@@ -96,19 +106,46 @@ class DemandProfile(Profile):
         return week_slots(self.schema.minutes(self.data, steps), self.layout.step_minutes, self.holidays)
 
     @cached_property
+    def is_young(self) -> np.ndarray:
+        """`[region]`: those known mostly from validation steps, where they are counted and not scored."""
+        known, held_out = self.data.known, ~self.trained
+        is_young = known[self.trained].sum(0) < known[held_out].sum(0).clip(max=7 * self.layout.steps_per_day)
+        return is_young & (known[self.trained].sum(0) < self.trained.sum() / 2) & ~is_young.all()
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """`[time, region]`: the counts that the statistics hold."""
+        return self.data.known & (self.trained[:, None] | self.is_young)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """`[time, region]`: the counts to train or to validate on."""
+        return self.data.known & (self.trained[:, None] | ~self.is_young)
+
+    @cached_property
     def seasons(self) -> Seasons:
-        """Typical demand. An update with only recent data adds to what the previous predictor had seen."""
-        demand, previous = self.data, self.previous
-        remembered = previous and demand.start > previous.card.period[0]
-        counted = self.trained & (demand.times >= previous.card.period[1]) if remembered else self.trained
-        size = DAY_KINDS * self.layout.steps_per_day
-        totals, steps = slot_totals(demand.counts, self.slots(np.arange(len(demand))), counted, size)
-        if remembered:
-            totals += reorder_regions(
-                previous.memory["totals"], previous.layout.regions["id"], demand.regions["id"]
-            )
-            steps += previous.memory["steps"]
-        return Seasons(totals, steps)
+        """Typical demand, over all that this predictor and those that it was updated from were given."""
+        own = self._sums(self.counted)
+        return own.plus(self._folded.seasons) if self._folded else own
+
+    def _faded_seasons(self) -> Seasons:
+        """`seasons`, where older counts weigh less."""
+        minutes, folded = to_minutes(self.data.times), self._folded
+        own = self._sums(self.counted, fading((minutes[-1] - minutes) / DAY_MINUTES))
+        if folded is None:
+            return own
+        return own.plus(folded.seasons, fading((minutes[-1] - folded.minutes).clip(0) / DAY_MINUTES).mean())
+
+    def _sums(self, counted: np.ndarray, weights: Any = 1) -> Seasons:
+        """The `counted[time, region]` counts by slot, but for those that are folded already."""
+        if self._folded:
+            counted = counted & ~np.isin(to_minutes(self.data.times), self._folded.minutes)[:, None]
+        slots, size = self.slots(np.arange(len(self.data))), DAY_KINDS * self.layout.steps_per_day
+        return Seasons(*slot_totals(self.data.counts, slots, counted, size, weights))
+
+    @cached_property
+    def _folded(self) -> Folded | None:
+        return self.previous and Folded.of(self.previous.memory, self.previous.layout, self.data)
 
     @property
     def average_week(self) -> np.ndarray:
@@ -126,16 +163,41 @@ class DemandProfile(Profile):
 
     @cached_property
     def memory(self) -> Arrays:
-        totals, steps = self.seasons.totals, self.seasons.steps
-        return {"totals": totals, "steps": steps, "weather_spread": np.array(self.weather_spread)}
+        given, folded = self.given or self.data, self._folded
+        if first := first_kept(given):
+            is_old = self.data.observed & (np.arange(len(given)) < first)
+            old = Folded(self._sums(self.data.known & is_old[:, None]), to_minutes(given.times[is_old]))
+            folded = old.plus(folded) if folded else old
+        return {
+            "totals": self.seasons.totals,
+            "steps": self.seasons.steps,
+            "weather_spread": np.array(self.weather_spread),
+            **record_arrays(given.cut(first, len(given)), list(self.schema.weather)),
+            **(folded.arrays() if folded and len(folded.minutes) else {}),
+        }
 
 
-def _weather_means(demand: Demand) -> dict[str, float]:
+def holidays_from(code: str | None, start: pd.Timestamp, end: pd.Timestamp) -> list[int]:
+    return holiday_days(code, start.year, end.year + HOLIDAY_YEARS_AHEAD) if code else []
+
+
+def _first_schema(demand: Demand, window: Window) -> DemandSchema:
     if demand.weather is None:
-        return {}
-    readings = demand.weather[demand.start - np.timedelta64(1, "D") : demand.end]
-    if readings.empty:
+        return DemandSchema(demand.layout, window, {})
+    weather = demand.weather[demand.start - DAY : demand.end]
+    if weather.empty:
         raise InputError(
             f"weather= has no reading from {demand.start} to {demand.end}, the period being fitted."
         )
-    return readings.loc[:, readings.nunique() > 1].mean().to_dict()
+    columns = fitted_readings(weather)
+    means = {name: float(readings.mean()) for name, readings in columns.items()}
+    ranges = {name: Range.of(readings) for name, readings in columns.items()}
+    return DemandSchema(demand.layout, window, means, ranges, life_of(weather))
+
+
+def _next_schema(schema: DemandSchema, demand: Demand) -> DemandSchema:
+    """`schema` on the regions of `demand`, and with the weather that the seasons have brought since."""
+    schema.check_layout(demand)
+    weather: Any = schema.filled_weather(demand.weather)
+    ranges = {name: fitted.widened(weather[name]) for name, fitted in schema.weather_ranges.items()}
+    return replace(schema, layout=replace(schema.layout, regions=demand.regions), weather_ranges=ranges)

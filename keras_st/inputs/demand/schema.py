@@ -1,6 +1,6 @@
 """From a `Demand` to model inputs. Fit, evaluate, predict and the client all cut them here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,6 +13,9 @@ from keras_st.data.demand.layout import Layout
 from keras_st.data.ids import Ids
 from keras_st.errors import InputError, check_count, check_number, some, warn
 from keras_st.inputs.batches import Arrays
+from keras_st.inputs.demand.closures import SHUT_HOURS
+from keras_st.inputs.demand.routine import RECENT_DAYS, Routine
+from keras_st.inputs.demand.weather import LONGEST_LIFE, Range, believed, held
 
 MAX_HISTORY = 1_000
 
@@ -69,11 +72,16 @@ class DemandSchema:
     - `weather[batch, run, reading]`, if fitted with weather; `weather` holds the means that fill gaps
     - `held_out[batch, history + run + 2, region, channel, 2]`, with `typical`; zero outside training
     - `regions[batch, region]`, with `regions_per_example`: the regions to forecast
+
+    `observed` is of whole steps. Where a single region is unknown, `filled` puts its `routine` in `counts`.
     """
 
     layout: Layout
     window: Window
     weather: dict[str, float]
+    weather_ranges: dict[str, Range] = field(default_factory=dict)
+    weather_life: int = LONGEST_LIFE
+    routine: Routine | None = None
 
     @cached_property
     def lags(self) -> np.ndarray:
@@ -87,6 +95,14 @@ class DemandSchema:
         days = {*range(1, window.days + 1), *range(7, 7 * window.weeks + 1, 7)}
         shifts = range(-window.spread, window.spread + 1)
         return sorted({ago * day + shift for ago in days for shift in shifts if ago * day + shift > 0})
+
+    @cached_property
+    def reach(self) -> int:
+        """How many of the latest steps a forecast reads."""
+        return int(self.lags.max(initial=RECENT_DAYS * self.layout.steps_per_day))
+
+    def filled(self, demand: Demand) -> Demand:
+        return demand if self.routine is None else self.routine.filled(demand)
 
     def make_inputs(self, demand: Demand, steps: np.ndarray) -> Arrays:
         """The request for the targets at `steps`, an array of any shape; they may lie past the data's end."""
@@ -122,7 +138,7 @@ class DemandSchema:
         return readings[np.searchsorted(weather.index.to_numpy(), from_minutes(minutes))]
 
     def filled_weather(self, weather: pd.DataFrame | None) -> pd.DataFrame | None:
-        """The fitted readings of `weather`, each held until the next."""
+        """The fitted readings of `weather`, each held until the next or until it is stale."""
         if not self.weather:
             return None
         if missing := [name for name in self.weather if weather is None or name not in weather]:
@@ -130,18 +146,21 @@ class DemandSchema:
                 f"The model was fitted with weather, and the readings {some(missing)} are missing. "
                 "Give the same columns as weather=."
             )
-        return pd.DataFrame(weather)[list(self.weather)].ffill().fillna(self.weather)
+        table = pd.DataFrame(weather)
+        columns = {name: believed(table[name], self.weather_ranges.get(name)) for name in self.weather}
+        return held(columns, self.weather, self.weather_life)
 
     def align(self, demand: Demand) -> Demand:
         """`demand` on the fitted regions and channels. Stations and zones are matched by id."""
         self.check_layout(demand)
-        fitted, given = self.layout, demand.layout
-        counts = demand.counts
-        if given.channels != fitted.channels:
-            counts = counts[..., [given.channels.index(name) for name in fitted.channels]]
-        if not fitted.grid and not fitted.regions["id"].equals(given.regions["id"]):
-            counts = _match_regions(counts, given.regions["id"], fitted.regions["id"])
-        return replace(demand, counts=counts, layout=fitted, weather=self.filled_weather(demand.weather))
+        fitted, given = self.layout.regions["id"], demand.regions["id"]
+        aligned = replace(on_layout(demand, self.layout), weather=self.filled_weather(demand.weather))
+        if self.layout.grid or fitted.equals(given):
+            return aligned
+        absent = _absent_regions(given, fitted)
+        # Trips name no region that had none. Only a few days of that tell that it is shut.
+        is_short = demand.observed.sum() * self.layout.step_minutes < 60 * SHUT_HOURS
+        return aligned.with_unknown(np.broadcast_to(absent & is_short, aligned.counts.shape[:2]))
 
     def check_layout(self, demand: Demand) -> None:
         fitted, given = self.layout, demand.layout
@@ -162,12 +181,37 @@ class DemandSchema:
                 )
 
     def to_json(self) -> dict[str, Any]:
-        layout, window = self.layout.to_json(), vars(self.window)
-        return {"layout": layout, "window": window, "weather": self.weather, "lags": self.lags.tolist()}
+        return {
+            "layout": self.layout.to_json(),
+            "window": vars(self.window),
+            "weather": self.weather,
+            "weather_ranges": self.weather_ranges,
+            "weather_life": self.weather_life,
+            "lags": self.lags.tolist(),
+            "routine": self.routine and self.routine.to_json(),
+        }
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(Layout.from_json(fields["layout"]), Window(**fields["window"]), fields["weather"])
+        return cls(
+            Layout.from_json(fields["layout"]),
+            Window(**fields["window"]),
+            fields["weather"],
+            {name: Range(*values) for name, values in fields["weather_ranges"].items()},
+            fields["weather_life"],
+            fields["routine"] and Routine.from_json(fields["routine"]),
+        )
+
+
+def on_layout(demand: Demand, layout: Layout) -> Demand:
+    """`demand` on the channels and regions of `layout`. A region that it lacks has no trips."""
+    counts, unknown, ids = demand.counts, demand.unknown, (demand.regions["id"], layout.regions["id"])
+    if demand.channels != layout.channels:
+        counts = counts[..., [demand.channels.index(name) for name in layout.channels]]
+    if not layout.grid and not ids[0].equals(ids[1]):
+        counts = reorder_regions(counts, *ids)
+        unknown = None if unknown is None else reorder_regions(unknown[..., None], *ids)[..., 0]
+    return replace(demand, counts=counts, unknown=unknown, layout=layout)
 
 
 def reorder_regions(array: np.ndarray, given: Any, wanted: Any) -> np.ndarray:
@@ -176,15 +220,16 @@ def reorder_regions(array: np.ndarray, given: Any, wanted: Any) -> np.ndarray:
     return array[..., codes - 1, :] * (codes > 0)[:, None]
 
 
-def _match_regions(counts: np.ndarray, given: pd.Series, fitted: pd.Series) -> np.ndarray:
-    new, absent = (a[Ids(b).codes(a) == 0] for a, b in ((given, fitted), (fitted, given)))
-    if len(absent) == len(fitted):
+def _absent_regions(given: pd.Series, fitted: pd.Series) -> np.ndarray:
+    """Flags for the `fitted` regions that are not `given`. The user is told of those, and of new ones."""
+    is_new, is_absent = (Ids(b).codes(a) == 0 for a, b in ((given, fitted), (fitted, given)))
+    if is_absent.all():
         raise InputError(
             f"None of the data's regions ({some(given)}) is among the fitted ones ({some(fitted)}). "
             "Read the data with like=predictor."
         )
-    if len(new):
-        warn(f"Regions that are new since the fit get no forecast until update(): {some(new, 20)}.")
-    if len(absent):
-        warn(f"Fitted regions that the data lacks are read as having no trips: {some(absent, 20)}.")
-    return reorder_regions(counts, given, fitted)
+    if is_new.any():
+        warn(f"Regions that are new since the fit get no forecast until update(): {some(given[is_new], 20)}.")
+    if is_absent.any():
+        warn(f"Fitted regions are absent, and taken as shut after three days: {some(fitted[is_absent], 20)}.")
+    return is_absent

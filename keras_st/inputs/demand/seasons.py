@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from keras_st.data.clock import DAY_MINUTES, HOLIDAY, weekday
+from keras_st.data.clock import DAY_MINUTES, HOLIDAY, to_minutes, weekday
+from keras_st.data.demand.calendar import holiday_days
+from keras_st.data.demand.demand import Demand
 
 DAY_KINDS = HOLIDAY + 1
 IS_DAY_OFF = np.arange(DAY_KINDS) >= 5
@@ -15,32 +18,59 @@ IS_DAY_OFF = np.arange(DAY_KINDS) >= 5
 PRIOR = 0.1
 
 
-def week_slots(minutes: np.ndarray, step_minutes: int, holidays: list[int]) -> np.ndarray:
+def week_slots(minutes: np.ndarray, step_minutes: int, holidays: ArrayLike) -> np.ndarray:
     """Each minute's kind of day and step of the day, as one index."""
     kind = np.where(np.isin(minutes // DAY_MINUTES, holidays), HOLIDAY, weekday(minutes))
     return kind * (DAY_MINUTES // step_minutes) + minutes % DAY_MINUTES // step_minutes
 
 
+def demand_slots(demand: Demand) -> np.ndarray:
+    code = demand.layout.holidays
+    holidays = holiday_days(code, demand.start.year, demand.end.year) if code else []
+    return week_slots(to_minutes(demand.times), demand.layout.step_minutes, holidays)
+
+
 def slot_totals(
-    counts: np.ndarray, slots: np.ndarray, counted: np.ndarray, size: int
+    counts: np.ndarray, slots: np.ndarray, counted: np.ndarray, size: int, weights: ArrayLike = 1
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The sum of `counts[time, ...]` over the counted steps of each slot, and how many those are."""
-    members = csr_array((counted.astype(np.float32), (slots, np.arange(len(slots)))), (size, len(slots)))
-    totals = members @ counts.reshape(len(counts), -1)
-    return totals.reshape(size, *counts.shape[1:]), members.sum(1)
+    """Each slot's sum of `counts` where `counted[time, region]`, and how many steps those are."""
+    each = np.broadcast_to(np.asarray(weights, np.float32), len(slots)) * counted.any(1)
+    members = csr_array((each, (slots, np.arange(len(slots)))), (size, len(slots)))
+    totals = (members @ counts.reshape(len(counts), -1)).reshape(size, *counts.shape[1:])
+    steps = np.tile(members.sum(1)[:, None], counts.shape[1])
+    # Most regions have no gaps of their own, and need no masked copy.
+    gappy = np.flatnonzero(~counted[each > 0].all(0))
+    own = (counts[:, gappy] * counted[:, gappy, None]).reshape(len(counts), -1)
+    totals[:, gappy] = (members @ own).reshape(size, len(gappy), counts.shape[2])
+    steps[:, gappy] = members @ counted[:, gappy]
+    return totals, steps
+
+
+def pool_days(alike: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`values[slot, ...]`, each summed over the kinds of day that are `alike[kind, kind]`."""
+    return (alike.astype(np.float32) @ values.reshape(DAY_KINDS, -1)).reshape(values.shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Seasons:
-    """Demand summed by `week_slots`: `totals[slot, region, channel]` over `steps[slot]` steps."""
+    """Demand summed by `week_slots`: `totals[slot, region, channel]` over `steps[slot, region]` steps."""
 
     totals: np.ndarray
     steps: np.ndarray
 
+    def plus(self, other: "Seasons", weight: float = 1) -> "Seasons":
+        return Seasons(self.totals + weight * other.totals, self.steps + weight * other.steps)
+
+    @cached_property
+    def length(self) -> float:
+        """The steps of the region that has the most."""
+        return float(self.steps.sum(0).max())
+
     @cached_property
     def mean(self) -> np.ndarray:
         """Each region's mean, `[region, channel]`."""
-        return self.totals.sum(0) / max(self.steps.sum(), 1)
+        steps = self.steps.sum(0)[:, None]
+        return self.totals.sum(0) / np.where(steps > 0, steps, 1)
 
     @cached_property
     def table(self) -> np.ndarray:
@@ -51,10 +81,10 @@ class Seasons:
     def means(self, slots: np.ndarray, own: np.ndarray, counted: np.ndarray) -> np.ndarray:
         """`table[slots]` as it would be without the counts `own`, wherever they were `counted`."""
         counted = counted.astype(np.float32)
-        own = own * counted[..., None, None]
+        own = own * counted[..., None]
         levels = [self.mean]
         for totals, steps in self._levels:
-            others = (steps[slots] - counted)[..., None, None]
+            others = (steps[slots] - counted)[..., None]
             levels.append((np.maximum(totals[slots] - own, 0) + PRIOR * levels[-1]) / (others + PRIOR))
         return np.stack([levels[3], levels[2]], axis=-1, dtype=np.float32)
 
@@ -62,8 +92,4 @@ class Seasons:
     def _levels(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Totals and steps by slot: pooled over all days, over days of the same type, and not pooled."""
         alike = [np.ones((DAY_KINDS, DAY_KINDS)), IS_DAY_OFF[:, None] == IS_DAY_OFF, np.eye(DAY_KINDS)]
-
-        def pool(days: np.ndarray, values: np.ndarray) -> np.ndarray:
-            return (days.astype(np.float32) @ values.reshape(DAY_KINDS, -1)).reshape(values.shape)
-
-        return [(pool(days, self.totals), pool(days, self.steps)) for days in alike]
+        return [(pool_days(days, self.totals), pool_days(days, self.steps)) for days in alike]

@@ -8,7 +8,9 @@ import pandas as pd
 from keras_st.data.clock import DAY
 from keras_st.data.demand.demand import Demand
 from keras_st.errors import InputError, some, warn
+from keras_st.inputs.demand.closures import find_closures
 from keras_st.inputs.demand.profile import DemandProfile
+from keras_st.inputs.demand.routine import Routine
 
 
 def aligned_source(profile: DemandProfile) -> Demand:
@@ -36,6 +38,12 @@ def aligned_source(profile: DemandProfile) -> Demand:
     return replace(source, weather=_weather(source, profile, rng))
 
 
+def filled(source: Demand) -> Demand:
+    """`source` as a profile holds its data: with closures unknown, and guesses for what is unknown."""
+    source = source.with_unknown(find_closures(source))
+    return source if source.unknown is None else Routine.seen_in(source).filled(source)
+
+
 def check_days(demand: Demand, name: str) -> None:
     # A clock change hides an hour of a whole day.
     if (known := demand.observed.sum() * demand.step) < DAY - pd.Timedelta(hours=1):
@@ -61,9 +69,11 @@ def with_step(demand: Demand, step: pd.Timedelta, on: pd.Timestamp, rng: np.rand
     firsts, stop = np.searchsorted(edges, new[:-1]), np.searchsorted(edges, new[-1])
     observed = np.logical_and.reduceat(demand.observed[owner[:stop]], firsts)
     counts = np.add.reduceat(pieces[:stop], firsts) * observed[:, None, None]
-    return replace(
-        demand, counts=counts, observed=observed, start=start, layout=replace(demand.layout, step=step)
-    )
+    layout = replace(demand.layout, step=step)
+    summed = replace(demand, counts=counts, observed=observed, unknown=None, start=start, layout=layout)
+    if demand.unknown is None:
+        return summed
+    return summed.with_unknown(np.logical_or.reduceat(demand.unknown[owner[:stop]], firsts))
 
 
 def thin(counts: np.ndarray, share: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from keras_st.data.clock import DAY_MINUTES
 from keras_st.inputs.batches import Arrays, Batch, Batches, batched, normalised, pad_batch
 from keras_st.inputs.demand.profile import DemandProfile
-from keras_st.inputs.demand.source import aligned_source, check_days
+from keras_st.inputs.demand.source import aligned_source, check_days, filled
 from keras_st.models.stdaan.tiles import Tile, cut_tiles, latest, resembling
 
 SOURCE = "source_"
@@ -43,7 +43,7 @@ class City:
         return cls(profile, tiles, steps[steps >= min(like.window.history, steps.max(initial=0))])
 
     def cut(self, steps: np.ndarray, rng: np.random.Generator) -> tuple[Arrays, np.ndarray, np.ndarray]:
-        """The inputs, counts and occupied cells at `steps[batch, run]`, each example from a random tile."""
+        """The inputs, counts and known cells at `steps[batch, run]`, each example from a random tile."""
         tiles = [self.tiles[index] for index in rng.integers(len(self.tiles), size=len(steps))]
         pairs = list(zip(tiles, steps, strict=True))
         requests = [self.profile.schema.make_inputs(tile.demand, run) for tile, run in pairs]
@@ -51,8 +51,8 @@ class City:
         counts = np.stack(
             [tile.demand.counts[run].reshape(-1, len(tile.demand.channels)) for tile, run in pairs]
         )
-        occupied = np.stack([np.tile(tile.occupied, len(run)) for tile, run in pairs])
-        return self.profile.schema.add_training_inputs(inputs), counts, occupied
+        known = np.stack([tile.known(run).ravel() for tile, run in pairs])
+        return self.profile.schema.add_training_inputs(inputs), counts, known
 
     def minute_of_day(self, steps: np.ndarray) -> np.ndarray:
         return self.profile.schema.minutes(self.profile.data, steps) % DAY_MINUTES
@@ -82,7 +82,7 @@ class JointProfile(DemandProfile):
             check_days(self.data, "The data")
             source = replace(self.data, observed=self.trained)
         else:
-            source = aligned_source(self)
+            source = filled(aligned_source(self))
         tiles = cut_tiles(latest(source), rng := np.random.default_rng(self.seed))
         if self.resemble:
             tiles = resembling(tiles, self.mean, rng)
@@ -102,7 +102,7 @@ class JointProfile(DemandProfile):
 
     @cached_property
     def _target_tiles(self) -> list[Tile]:
-        return cut_tiles(self.data, np.random.default_rng(self.seed))
+        return cut_tiles(replace(self.data, unknown=~self.targets), np.random.default_rng(self.seed))
 
 
 class JointBatches(Batches):
@@ -133,15 +133,15 @@ class JointBatches(Batches):
         source_steps = rng.choice(self.source.steps, (len(steps), SOURCE_MAPS))
         gaps = np.abs(self._source_minutes - self.target.minute_of_day(steps)[:, None])
         source_steps[:, 0] = self.source.steps[(gaps + rng.random(gaps.shape)).argmin(1)]
-        inputs, counts, occupied = self.target.cut(steps[:, None], rng)
-        source_inputs, source_counts, source_occupied = self.source.cut(source_steps, rng)
+        inputs, counts, known = self.target.cut(steps[:, None], rng)
+        source_inputs, source_counts, source_known = self.source.cut(source_steps, rng)
         if self.training and self.profile.resemble:
             self._shorten(source_inputs, rng)
         weights = [
             normalised(cells) / cells.size * weight
             for cells, weight in (
-                (source_occupied, self.training),
-                (occupied & real[:, None], self.profile.target_share if self.training else 1),
+                (source_known, self.training),
+                (known & real[:, None], self.profile.target_share if self.training else 1),
             )
         ]
         return (

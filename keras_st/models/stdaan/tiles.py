@@ -1,7 +1,7 @@
 """Cities cut into small grids, so that a training step costs the same in any city."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import convolve
@@ -29,6 +29,11 @@ class Tile(NamedTuple):
     occupied: np.ndarray
     """Which cells hold a region; the others are there for the convolutions only."""
 
+    def known(self, steps: np.ndarray) -> np.ndarray:
+        """`[step, cell]`: which counts there are."""
+        unknown: Any = self.demand.unknown
+        return self.occupied & ~unknown[steps]
+
 
 def cut_tiles(demand: Demand, rng: np.random.Generator) -> list[Tile]:
     """Equal windows of the raster, around regions drawn by volume. A small city is whole in each."""
@@ -36,6 +41,8 @@ def cut_tiles(demand: Demand, rng: np.random.Generator) -> list[Tile]:
     places = demand.regions[["row", "col"]].to_numpy()
     occupied = np.zeros(shape, bool)
     occupied[tuple(places.T)] = True
+    unknown = np.zeros((len(demand), *shape), bool)
+    unknown[:, *places.T] = False if demand.unknown is None else demand.unknown
     sides = np.minimum(shape, TILE_SIDE)
     layout = replace(demand.layout, regions=grid_regions(tuple(sides)), grid=True, bounds=None)
     appeal = np.sqrt(demand.counts.sum((0, 2), np.float64)) + 1e-3
@@ -45,7 +52,10 @@ def cut_tiles(demand: Demand, rng: np.random.Generator) -> list[Tile]:
     for corner in set(corners):
         window = tuple(slice(first, first + side) for first, side in zip(corner, sides, strict=True))
         counts = raster[:, *window].reshape(len(demand), -1, raster.shape[-1])
-        tiles[corner] = Tile(replace(demand, counts=counts, layout=layout), occupied[window].ravel())
+        gaps = unknown[:, *window].reshape(len(demand), -1)
+        tiles[corner] = Tile(
+            replace(demand, counts=counts, unknown=gaps, layout=layout), occupied[window].ravel()
+        )
     return [tiles[corner] for corner in corners]
 
 
@@ -68,7 +78,8 @@ def resembling(tiles: list[Tile], target: np.ndarray, rng: np.random.Generator) 
         volume = _volume(target) * VOLUME_RANGE ** (2 * (index + rng.random()) / len(tiles) - 1)
         counts = _busier(demand, volume) * occupied[:, None]
         share = volume / _volume(counts[demand.observed].mean(0)) * _drift(demand, rng) * _habits(demand, rng)
-        copies.append(Tile(replace(demand, counts=thin(counts[:, order], share, rng)), occupied[order]))
+        copy = replace(demand, counts=thin(counts[:, order], share, rng), unknown=~demand.known[:, order])
+        copies.append(Tile(copy, occupied[order]))
     return copies
 
 

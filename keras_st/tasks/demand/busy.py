@@ -36,7 +36,8 @@ def train_on_busy(trainer: Trainer, job: Job) -> keras.Model:
 
     if previous:
         previous.schema = replace(previous.schema, layout=_as_points(previous.schema.layout))
-    part = replace(job.data, counts=job.data.counts[:, busy], layout=_packed(job.data.layout, busy))
+    data, unknown = job.data, None if job.data.unknown is None else job.data.unknown[:, busy]
+    part = replace(data, counts=data.counts[:, busy], unknown=unknown, layout=_packed(data.layout, busy))
     trained = trainer.fit_stage(replace(job, data=part, previous=previous))
     # Only the outer model is compiled, or the saved file would hold two optimisers.
     inner = keras.Model(trained.input, trained.output, name=trained.name)

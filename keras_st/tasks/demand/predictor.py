@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from keras_st.data.clock import Duration, Moment, duration, from_minutes
+from keras_st.data.clock import DAY, MINUTE, Duration, Moment, duration, from_minutes
+from keras_st.data.demand.calendar import skipped_steps
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.layout import Layout
 from keras_st.errors import InputError, check_count, warn
-from keras_st.inputs.batches import Arrays, batched, pad_batch
+from keras_st.inputs.batches import Arrays
+from keras_st.inputs.demand.closures import before_first_trip, find_closures
 from keras_st.inputs.demand.schema import DemandSchema
 from keras_st.tasks.demand import intervals
+from keras_st.tasks.demand.rollout import learn_reliance, roll_out
 from keras_st.tasks.evaluation import Evaluation, error_metrics
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE, Predictor
 from keras_st.tasks.task import check_data
@@ -22,10 +25,6 @@ if TYPE_CHECKING:
     from keras_st.tasks.job import Job
 
 MAX_HORIZON = 10_000
-BATCH_TARGETS = 4_096
-RUN = 16
-# A fed-back forecast is trusted less the further ahead it was made, or its errors would compound.
-TRUST_FADES = pd.Timedelta(hours=6)
 
 
 class DemandPredictor(Predictor):
@@ -37,6 +36,11 @@ class DemandPredictor(Predictor):
     @property
     def layout(self) -> Layout:
         return self.schema.layout
+
+    def usual_totals(self, minutes: np.ndarray) -> np.ndarray:
+        """The city's routine at those steps, by which a reader with `like=` tells an outage from a lull."""
+        routine = self.schema.routine
+        return np.zeros(len(minutes)) if routine is None else routine.city_totals(minutes)
 
     def predict(
         self, data: Demand, horizon: int = 1, *, weather: Any = None, level: float | None = None
@@ -51,17 +55,21 @@ class DemandPredictor(Predictor):
             level: Adds `lower` and `upper`, which should hold this percentage of the outcomes.
 
         Returns:
-            One row per `time`, `region` and `channel`, with its `forecast`.
+            One row per `time`, `region` and `channel`, with its `forecast`. The hour that the clock
+            skips in spring has none.
         """
         check_data(data, Demand)
         check_count("horizon", horizon, most=MAX_HORIZON)
         self._check_history(data, len(data))
-        reach = self.schema.lags.max(initial=1)
-        demand = self.schema.align(data.since(data.end - reach * data.step))
-        demand = self._with_forecast(demand, weather, horizon)
-        forecast = self._rollout(demand, np.array([len(demand)]), horizon, hold_weather=False)[0]
-        ahead = np.arange(1, horizon + 1)
-        return self._frame(demand, len(demand) + ahead - 1, ahead, forecast, "forecast", level)
+        recent = data.cut(max(len(data) - self.schema.reach, 0), len(data))
+        recent, weather_until = self._with_forecast(recent, weather, horizon)
+        demand, timezone = self.schema.align(recent), self.layout.timezone or data.timezone
+        skipped = skipped_steps(demand.end, demand.step, horizon + 2 * self.layout.steps_per_day, timezone)
+        # Data that ends as the clock jumps is followed by the first step after the jump.
+        jump = int(skipped.argmin())
+        demand, ahead = demand.padded(0, jump), np.flatnonzero(~skipped[jump : jump + horizon])
+        forecast = roll_out(self, demand, np.array([len(demand)]), horizon, weather_until)[0, ahead]
+        return self._frame(demand, len(demand) + ahead, ahead + 1, forecast, "forecast", level)
 
     def evaluate(
         self,
@@ -73,7 +81,9 @@ class DemandPredictor(Predictor):
         level: float | None = None,
         min_actual: float | None = None,
     ) -> Evaluation:
-        """Score forecasts of every known step from `since`, each made from the data before it.
+        """Score forecasts of every known count from `since`, each made from the data before it.
+
+        A region is not scored before it opens.
 
         Args:
             data: The demand to score, with the history before it.
@@ -87,80 +97,44 @@ class DemandPredictor(Predictor):
         check_count("horizon", horizon, most=MAX_HORIZON)
         demand = self.schema.align(data)
         origins = self._origins(demand, self.first_target(demand, since), every)
-        steps, ahead, forecast = self._backtest(demand, origins, horizon, demand.observed)
-        if not len(steps):
+        steps, ahead, forecast = _by_step(demand, origins, roll_out(self, demand, origins, horizon))
+        scored = (demand.known & ~(find_closures(demand) & before_first_trip(demand)))[steps]
+        if not scored.any():
             raise InputError("Nothing to score: no step from since= on is known. Check since= and every=.")
         frame = self._frame(demand, steps, ahead, forecast, "predicted", level)
         frame.insert(3, "actual", demand.counts[steps].ravel())
         if horizon > 1:
             frame["step"] = np.repeat(ahead, forecast[0].size)
             frame["origin"] = frame["time"] - (frame["step"] - 1) * demand.step
+        if not scored.all():
+            frame = frame[scored.repeat(len(demand.channels))].reset_index(drop=True)
         return Evaluation(frame, partial(error_metrics, min_actual=min_actual), self)
 
     def run_local(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
-        return {"forecast": self._forecast({name: array[:, None] for name, array in request.items()})[:, 0]}
+        return {
+            "forecast": self.forecast_runs({name: array[:, None] for name, array in request.items()})[:, 0]
+        }
 
-    def calibrate(self, job: "Job") -> Any:
-        """Errors up to a day ahead, on about as many targets as part of an epoch has."""
-        demand, horizon = job.profile.data, min(self.layout.steps_per_day, 48)
-        held_out = np.flatnonzero(job.validation_mask)
-        maps = max(job.config.recipe.epoch_targets // (4 * len(demand.regions)), horizon)
-        spread = np.unique(np.linspace(0, len(held_out) - 1, min(maps // horizon, 32)).astype(int))
-        tests = [(held_out[-maps:], 1), (held_out[spread], horizon)]
-        parts = [self._backtest(demand, origins, reach, job.validation_mask) for origins, reach in tests]
-        steps, ahead, forecast = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        return intervals.calibrate(
-            demand.counts[steps].ravel(), forecast.ravel(), ahead.repeat(forecast[0].size)
-        )
-
-    def _forecast(self, request: Arrays) -> np.ndarray:
+    def forecast_runs(self, request: Arrays) -> np.ndarray:
+        """The estimator's forecasts for a request of `[batch, run]` targets."""
         return np.maximum(self.estimator(self.schema.add_training_inputs(request)), 0, dtype=np.float32)
 
-    def _rollout(
-        self, demand: Demand, origins: np.ndarray, horizon: int, hold_weather: bool = True
-    ) -> np.ndarray:
-        """`[origin, step, region, channel]`: each step's forecast is fed back as history for the next."""
-        forecasts = np.empty((len(origins), horizon, *demand.counts.shape[1:]), np.float32)
-        lags = self.schema.lags
-        for ahead in range(horizon):
-            request = self.schema.make_inputs(demand, origins + ahead)
-            fed_back = lags <= ahead
-            earlier = ahead - lags[fed_back]
-            request["counts"][:, fed_back] = forecasts[:, earlier]
-            # Never quite 0 or 1, so that a model can tell a forecast from a gap or a count.
-            trust = np.exp(-earlier * (demand.step / TRUST_FADES))
-            request["observed"][:, fed_back] = trust.clip(0.001, 0.999)
-            if hold_weather and self.schema.weather:
-                request["weather"] = self.schema.weather_before(
-                    demand.weather, self.schema.minutes(demand, origins)
-                )
-            forecasts[:, ahead] = self.call_signature(request)["forecast"]
-        return forecasts
-
-    def _backtest(
-        self, demand: Demand, origins: np.ndarray, horizon: int, scored: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        """The steps, steps ahead and forecasts from `origins`, wherever the step is `scored`."""
-        maps = max(BATCH_TARGETS // len(demand.regions), 1)
-        if horizon == 1 and len(origins) > 1 and (np.diff(origins) == 1).all():
-            # Consecutive targets share their frames.
-            run = min(RUN, maps)
-            runs = origins[::run, None] + np.arange(run)
-            size = min(maps // run, len(runs))
-            parts = [
-                self._forecast(self.schema.make_inputs(demand, pad_batch(part, size)[0]))
-                for part in batched(runs, size)
-            ]
-        else:
-            size = min(maps, len(origins))
-            parts = [
-                self._rollout(demand, pad_batch(part, size)[0], horizon) for part in batched(origins, size)
-            ]
-        forecast = np.concatenate(parts).reshape(-1, *demand.counts.shape[1:])[: len(origins) * horizon]
-        ahead = np.tile(np.arange(1, horizon + 1), len(origins))
-        steps = origins.repeat(horizon) + ahead - 1
-        keep = np.append(scored, False)[steps.clip(max=len(demand))]
-        return steps[keep], ahead[keep], forecast[keep]
+    def calibrate(self, job: "Job") -> Any:
+        """The `reliance` on the model and its `errors`, up to a day ahead, on part of an epoch's targets."""
+        profile, horizon = job.profile, min(self.layout.steps_per_day, 48)
+        demand, scored = self.schema.align(job.data), profile.targets & job.validation_mask[:, None]
+        held_out = np.flatnonzero(scored.any(1))
+        if not len(held_out):
+            return None
+        maps = max(job.config.recipe.epoch_targets // (4 * len(demand.regions)), horizon)
+        spread = held_out[np.unique(np.linspace(0, len(held_out) - 1, min(maps // horizon, 32)).astype(int))]
+        reliance, far = learn_reliance(self, demand, spread, horizon, scored)
+        latest = held_out[-maps:]
+        parts = _by_step(demand, latest, roll_out(self, demand, latest, 1)), _by_step(demand, spread, far)
+        steps, ahead, forecast = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        kept = np.broadcast_to(scored[steps, :, None], forecast.shape)
+        errors = intervals.calibrate(demand.counts[steps][kept], forecast[kept], ahead[kept.nonzero()[0]])
+        return {"reliance": reliance, "errors": errors}
 
     def _origins(self, demand: Demand, since: pd.Timestamp, every: Duration | None) -> np.ndarray:
         gap = demand.step if every is None else duration(every, "every")
@@ -185,24 +159,28 @@ class DemandPredictor(Predictor):
                 f"{demand.start + origin * demand.step}. Pass the earlier data too."
             )
 
-    def _with_forecast(self, demand: Demand, weather: Any, horizon: int) -> Demand:
-        """`demand`, with the readings of a weather forecast after its own."""
-        if demand.weather is None:
-            if weather is not None:
+    def _with_forecast(self, demand: Demand, weather: Any, horizon: int) -> tuple[Demand, int]:
+        """`demand` with its latest weather and then a forecast's, and the position that those reach to."""
+        if not self.schema.weather or demand.weather is None:
+            if weather is not None and not self.schema.weather:
                 raise InputError("This model was fitted without weather, so it cannot use weather=.")
-            return demand
+            return demand, 0
+        last = demand.weather.index.max()
+        readings = demand.weather[demand.end - 7 * DAY :]
         if weather is None:
-            if horizon > 1:
+            if not last >= demand.end - self.schema.weather_life * MINUTE:
+                warn(f"The weather ends at {last}, too long ago to use. It is taken to be as usual.")
+            elif horizon > 1:
                 warn("No weather forecast was given, so the last reading is held. Give one as weather=.")
-            return demand
+            return replace(demand, weather=readings), 0
         from keras_st.data.demand.weather import read_weather
 
         forecast = read_weather(weather, demand.timezone)
-        later = forecast[forecast.index > demand.weather.index.max()] if len(demand.weather) else forecast
         self.schema.filled_weather(forecast)
+        later, end = forecast[~(forecast.index <= last)], forecast.index.max()
         if later.empty:
-            warn(f"The weather forecast already ends at {forecast.index.max()}. The last reading is held.")
-        return replace(demand, weather=self.schema.filled_weather(pd.concat([demand.weather, later])))
+            warn(f"The weather forecast already ends at {end}. The last reading is held.")
+        return replace(demand, weather=pd.concat([readings, later])), (end - demand.start) // demand.step + 1
 
     def _frame(
         self,
@@ -221,5 +199,15 @@ class DemandPredictor(Predictor):
             name: forecast.ravel(),
         }
         if level is not None:
-            columns |= intervals.bounds(self.card.calibration, level, forecast.ravel(), ahead[step])
+            columns |= intervals.bounds(
+                (self.card.calibration or {}).get("errors"), level, forecast.ravel(), ahead[step]
+            )
         return pd.DataFrame(columns)
+
+
+def _by_step(demand: Demand, origins: np.ndarray, forecasts: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The step, steps ahead and map of each of `roll_out`'s forecasts that lies inside `demand`."""
+    ahead = np.tile(np.arange(1, forecasts.shape[1] + 1), len(origins))
+    steps = origins.repeat(forecasts.shape[1]) + ahead - 1
+    inside = steps < len(demand)
+    return steps[inside], ahead[inside], forecasts.reshape(-1, *forecasts.shape[2:])[inside]

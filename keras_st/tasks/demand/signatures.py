@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_st.data.demand.demand import Demand
+from keras_st.inputs.demand.seasons import Seasons
 from keras_st.tasks import request_checks as checks
 from keras_st.tasks.demand.predictor import DemandPredictor
 from keras_st.tasks.endpoint import Endpoint
@@ -44,9 +45,8 @@ def _example(predictor: DemandPredictor) -> dict[str, np.ndarray]:
     """A request for the step after the fitted period, with mean demand as its history."""
     schema, memory = predictor.schema, predictor.memory
     steps = schema.lags.max(initial=1)
-    counts = np.broadcast_to(
-        (memory["totals"].sum(0) / memory["steps"].sum()).round(), (steps, *memory["totals"].shape[1:])
-    )
+    mean = Seasons(memory["totals"], memory["steps"]).mean
+    counts = np.broadcast_to(mean.round(), (steps, *mean.shape))
     start = predictor.card.period[1] - steps * schema.layout.step
     request = replace(schema, weather={}).make_inputs(
         Demand(counts, np.ones(steps, bool), start, schema.layout), np.array([steps])

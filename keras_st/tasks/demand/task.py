@@ -1,14 +1,16 @@
 """The demand task."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from keras_st.data.clock import Moment
+from keras_st.data.clock import MINUTE, Moment
 from keras_st.data.demand.demand import Demand
 from keras_st.inputs.demand.batches import DemandBatches
 from keras_st.inputs.demand.profile import DemandProfile
+from keras_st.inputs.demand.record import joined
 from keras_st.inputs.demand.schema import Window
 from keras_st.tasks.demand.predictor import DemandPredictor
 from keras_st.tasks.task import Task
@@ -16,6 +18,7 @@ from keras_st.tasks.task import Task
 # Every seventh block of two hours: the blocks fall at other times each day.
 BLOCK_MINUTES = 120
 BLOCK_STRIDE = 7
+WEEK = pd.Timedelta(days=7)
 
 
 class DemandTask(Task):
@@ -52,7 +55,22 @@ class DemandTask(Task):
 
     def split(self, data: Demand, validation: float | Moment | None) -> np.ndarray:
         """The last known steps or, by default with under a week of data, blocks spread through it."""
-        if validation is None and data.observed.sum() * data.step < pd.Timedelta(days=7):
+        if validation is None and data.observed.sum() * data.step < WEEK:
             block = np.arange(len(data)) // max(BLOCK_MINUTES // data.layout.step_minutes, 1)
             return data.observed & (block % BLOCK_STRIDE == BLOCK_STRIDE - 1)
-        return data.observed & super().split(data, validation)
+        held_out = super().split(data, validation)
+        if data.observed.any() and (validation is None or isinstance(validation, Real)):
+            # A share is of the known steps, however long the gaps between them.
+            first = np.flatnonzero(data.observed)[-max(round(held_out.mean() * data.observed.sum()), 1)]
+            held_out = (np.arange(len(data)) >= first) & held_out.any()
+        return data.observed & held_out
+
+    def update_data(self, predictor: Any, data: Demand) -> tuple[Demand, np.ndarray]:
+        """All that the predictor has been given, and up to the last week of it."""
+        whole = joined(predictor.memory, predictor.schema, data)
+        # A file of format 2 has no record. Its intervals stay until a week of updates has made one.
+        is_enough = "folded/minutes" not in predictor.memory or whole.observed.sum() * whole.step >= WEEK
+        if predictor.card.calibration is None or not is_enough:
+            return whole, self.split(whole, 0)
+        held_out = self.split(whole, None)
+        return whole, held_out & (held_out[::-1].cumsum()[::-1] * whole.layout.step_minutes <= WEEK // MINUTE)

@@ -38,3 +38,15 @@ def test_thinning_keeps_the_weighted_loss():
     part = _thinned(whole, rng)
     assert len(part.labels) < 25_000
     assert part.weights @ part.labels**2 == pytest.approx(weights @ whole.labels**2, rel=0.02)
+
+
+def test_huge_counts_are_forecast_as_well_as_ordinary_ones():
+    def wape(factor):
+        demand = kst.Demand.from_array(factor * (100 + sample_demand(10, (2, 2)).values), "2024-03-04")
+        return (
+            kst.fit("lightgbm", demand.until("2024-03-13"), epochs=20, validation=0, verbose=0)
+            .evaluate(demand)
+            .metrics["wape"]
+        )
+
+    assert wape(1e6) == pytest.approx(wape(1), rel=0.2)

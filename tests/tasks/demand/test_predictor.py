@@ -115,7 +115,7 @@ def test_stations_are_matched_by_id_and_differences_named():
         forecast = predictor.predict(later).set_index("region")["forecast"]
     assert forecast.to_dict() == {"a": later.counts[-1, 2, 0], "b": 0, "c": later.counts[-1, 0, 0]}
     assert [str(note.message).split(": ")[1] for note in notes] == ["new.", "b."]
-    assert set(predictor.update(later).predict(later)["region"]) == {"c", "new", "a"}
+    assert set(predictor.update(later).predict(later)["region"]) == {"a", "b", "c", "new"}
 
 
 @pytest.mark.parametrize(

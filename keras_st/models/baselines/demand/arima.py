@@ -51,7 +51,7 @@ class Arima(Estimator):
             previous: Any = job.previous
             ids = previous.layout.regions["id"], profile.layout.regions["id"]
             known = reorder_regions(np.ones_like(previous.estimator.mean), *ids)
-            kept = known * max(1 - profile.trained.sum() / profile.seasons.steps.sum(), 0)
+            kept = known * max(1 - profile.trained.sum() / profile.seasons.length, 0)
             weights += kept * (reorder_regions(previous.estimator.weights, *ids) - weights)
         return cls(profile.mean, weights.astype(np.float32))
 

@@ -23,11 +23,13 @@ class HistoricalAverage(Estimator):
     means: np.ndarray
     holidays: np.ndarray
 
+    is_yardstick = True
+
     @classmethod
     def fit(cls, job: Job, *, period: str = "week") -> Self:
         check_choice("period", period, ("week", "day"))
         seasons = job.profile.seasons
-        totals, steps = seasons.totals, seasons.steps[:, None, None]
+        totals, steps = seasons.totals, seasons.steps[..., None]
         if period == "day":
             totals, steps = (
                 np.tile(sum(np.split(array, DAY_KINDS)), (DAY_KINDS, 1, 1)) for array in (totals, steps)
@@ -45,6 +47,8 @@ class RepeatLag(Estimator):
     """The latest lag that it reads, such as the last step; the region's mean where that is unknown."""
 
     mean: np.ndarray
+
+    is_yardstick = True
 
     @classmethod
     def fit(cls, job: Job) -> Self:

@@ -91,7 +91,9 @@ class MatchingTrainer(DemandTrainer):
     def tune(self, job: Job, source: Job, pretrained: keras.Model) -> keras.Model:
         theirs, ours = latest_week(source.profile), latest_week(job.profile)
         both = (theirs >= 0) & (ours >= 0)
-        match, correlation = best_matches(job.data.counts[ours[both]], source.data.counts[theirs[both]])
+        match, correlation = best_matches(
+            job.profile.data.counts[ours[both]], source.profile.data.counts[theirs[both]]
+        )
         matches = _representations(pretrained, source.profile, theirs)[:, match]
         weights = MATCH_SHARE / (1 - MATCH_SHARE) * np.outer(theirs >= 0, correlation)
 

@@ -41,12 +41,12 @@ class FeatureRows(NamedTuple):
         """Weights, averaging one in each channel, that make the squared error of `labels` into `loss`."""
 
         check_choice("loss", loss, ("count", "relative"))
-        base, actual = self.base[..., None], self.actual[..., None]
+        base, unit, actual = self.base[..., None], self.unit[..., None], self.actual[..., None]
         if loss == "count":
-            cost_of_one = CountLoss.of(job.profile).call(base + 1, base)
+            cost_of_unit = CountLoss.of(job.profile).call(base + unit, base)
         else:
-            cost_of_one = RelativeSquaredLoss.of(job.profile).call(actual, actual + 1)
-        weights = np.asarray(cost_of_one) * self.unit**2 * (self.actual >= job.profile.window.min_label)
+            cost_of_unit = RelativeSquaredLoss.of(job.profile).call(actual, actual + unit)
+        weights = np.asarray(cost_of_unit) * (self.actual >= job.profile.window.min_label)
         return weights / np.maximum(weights.mean(0), np.finfo(np.float32).tiny)
 
 

@@ -34,7 +34,7 @@ class ScaledLags(FullPrecision):
     @classmethod
     def of(cls, profile: DemandProfile) -> Self:
         layer = cls(
-            profile.mean.shape, (profile.schema.lags < profile.seasons.steps.sum()).tolist(), name="scaled"
+            profile.mean.shape, (profile.schema.lags < profile.seasons.length).tolist(), name="scaled"
         )
         layer.mean.values.assign(profile.mean)
         layer.scale.values.assign(region_scale(profile))
