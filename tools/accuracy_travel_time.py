@@ -4,15 +4,18 @@ import argparse
 import time
 
 import pandas as pd
-from road_sets import SPLITS, road_set
+from road_sets import SPLITS, road_set, trip_records
 
 import keras_st as kst
+from keras_st.tasks.evaluation import error_metrics
 
+METRICS = ("mae", "rmse", "mape", "coverage")
 HEADLINE = {
     "avg, training days only": {"model": "avg", "refit": 0},
     "avg": {"model": "avg"},
     "eta_trees": {"model": "eta_trees"},
     "dueta": {"model": "dueta"},
+    "dueta on trip records": {"model": "dueta", "records": True},
 }
 SHORT = {"epochs": 1, "refit": 0}
 STUDY = {
@@ -28,14 +31,30 @@ STUDY = {
 }
 
 
-def measure(routes, validation, since, model, **options):
+def measure(routes, validation, since, model, records=False, **options):
+    """A model of `records` is fitted on the trips' ends and times alone, and sees nothing else live."""
+    seen = kst.read_routes(trip_records(routes), network=routes.links) if records else routes
     start = time.process_time()
-    predictor = kst.fit(model, routes.until(since), validation=validation, verbose=0, **options)
+    predictor = kst.fit(model, seen.until(since), validation=validation, verbose=0, **options)
     fit_seconds = time.process_time() - start
-    result = predictor.evaluate(routes, since, level=90)
-    mape = result.by("congested")["mape"]
-    scores = {name: result.metrics[name] for name in ("mae", "rmse", "mape", "coverage")}
-    return scores | {"mape_congested": mape.get(True), "mape_free": mape.get(False), "cpu_s": fit_seconds}
+    scores = {"cpu_s": fit_seconds}
+    if not records:
+        result = predictor.evaluate(routes, since, level=90)
+        mape = result.by("congested")["mape"]
+        scores |= {name: result.metrics[name] for name in METRICS}
+        scores |= {"mape_congested": mape.get(True), "mape_free": mape.get(False)}
+    if routes.roads.is_routable:
+        frame = by_ends(predictor, seen, routes.since(since))
+        scores |= {f"ends_{name}": error_metrics(frame)[name] for name in METRICS}
+        scores["ends_bias"] = (frame["predicted"] - frame["actual"]).mean()
+    return scores
+
+
+def by_ends(predictor, live, test):
+    """Every test trip by its two ends, also those that the reader would drop from trip records."""
+    trips = trip_records(test)
+    found = predictor.predict(live, trips.drop(columns="arrival"), level=90)
+    return found.assign(predicted=found["seconds"], actual=test.trips["seconds"])
 
 
 if __name__ == "__main__":
@@ -52,6 +71,8 @@ if __name__ == "__main__":
     for name in arguments.sets:
         data = road_set(name)
         for label in arguments.rows or rows:
+            if rows[label].get("records") and not data[0].roads.is_routable:
+                continue
             for seed in range(arguments.seeds):
                 runs[name, label, seed] = scores = pd.Series(
                     measure(*data, seed=seed, **rows[label]), dtype=float

@@ -1,5 +1,6 @@
 """The real road data sets, with their splits."""
 
+import pandas as pd
 from common import data_folder
 
 import keras_st as kst
@@ -12,3 +13,13 @@ def road_set(name):
     folder = data_folder() / "roads" / name
     tables = {table: folder / f"{table}.parquet" for table in ("links", "trips")}
     return kst.read_routes(folder / "traversals.parquet", **tables), *SPLITS[name]
+
+
+def trip_records(routes):
+    """Each trip's two ends, two times and driver."""
+    paths, roads, trips = routes.paths, routes.roads, routes.trips
+    records = trips[["trip", "departure", "driver"]].copy()
+    records["arrival"] = trips["departure"] + pd.to_timedelta(trips["seconds"], "s")
+    records[["origin_lon", "origin_lat"]] = roads.ends[paths.links[paths.start], 0]
+    records[["destination_lon", "destination_lat"]] = roads.ends[paths.links[paths.start + paths.size - 1], 1]
+    return records

@@ -1,4 +1,7 @@
-"""The loss on a route's link times, where zero marks padding."""
+"""The loss on a route's link times, where zero marks padding.
+
+A negative time is no measurement, but a share of its route's total. It counts only towards that total.
+"""
 
 from typing import Any, Self
 
@@ -11,7 +14,7 @@ from keras_st.layers.base import Loss, serializable
 @serializable
 def route_error(actual: Any, predicted: Any) -> Any:
     """Each route's absolute error in seconds."""
-    return ops.abs(ops.sum(predicted - actual, axis=-1))
+    return ops.abs(ops.sum(predicted - ops.abs(actual), axis=-1))
 
 
 @serializable
@@ -50,9 +53,9 @@ class RouteLoss(Loss):
         )
 
     def call(self, actual: Any, predicted: Any) -> Any:
-        used = ops.cast(actual > 0, predicted.dtype)
-        errors = ops.abs(predicted - actual) * used / self.unit
+        used = ops.cast(actual != 0, predicted.dtype)
+        errors = ops.where(actual > 0, ops.abs(predicted - actual), 0) / self.unit
         inner = ops.minimum(errors, self.delta)
         huber = ops.sum(inner * (errors - inner / 2), -1) / ops.sum(used, -1)
         route = route_error(actual, predicted * used)
-        return self.link_weight * huber + route * (1 / ops.sum(actual, -1) + self.error_weight)
+        return self.link_weight * huber + route * (1 / ops.sum(ops.abs(actual), -1) + self.error_weight)

@@ -71,7 +71,7 @@ def test_high_order_pairs_score_popularity_times_correlation_and_lags_find_the_l
     values[1, 2:] += 2 * values[4, :-2]
     routes = [[1, 2, 3, 4, 5, 6, 7, 8]] * 2 + [[3, 2, 1]]
     sizes, links = np.array([len(route) for route in routes]), np.concatenate(routes)
-    paths, adjacent = Paths(sizes, sizes, sizes, links, links), np.zeros((9, 1), int)
+    paths, adjacent = Paths.asked(sizes, sizes, sizes, links), np.zeros((9, 1), int)
     counts = Counter(b for route in routes for b in route if 2 <= abs(route.index(b) - route.index(1)) <= 5)
 
     def scores_of(link, lags):

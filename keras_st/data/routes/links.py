@@ -1,39 +1,55 @@
 """Reading a table of links."""
 
-import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from keras_st.data.routes.roads import MAX_LINKS, Roads, polyline_metres
+from keras_st.data.routes.lines import NUMBER, line_points
+from keras_st.data.routes.roads import MAX_LINKS, NOMINAL_METRES, Roads, polyline_metres
 from keras_st.data.tables import LAT, LON, Role, Source, read_table
+from keras_st.data.tables.maps import read_map
 from keras_st.errors import InputError, some
 
 LINK = "(link|edge|segment|road(segment)?)(id)?"
 ROLES = {
-    "link": Role("id", LINK, "id", required=True),
-    "from_node": Role("id", "(from|start|source|origin)node(id)?", "from|source|u"),
-    "to_node": Role("id", "(to|end|target|destination)node(id)?", "to|target|v"),
+    "link": Role("id", LINK, "id", "fid|gid|objectid"),
+    "from_node": Role("id", "(from|start|source|origin)node(id)?", "from|source", "u"),
+    "to_node": Role("id", "(to|end|target|destination)node(id)?", "to|target", "v"),
     "length_m": Role("number", "length(m|meters|metres)?|met(er|re)s|distancem"),
     "lanes": Role("number", "(num)?lanes"),
     "width_m": Role("number", "width(m)?"),
     "speed_limit": Role("number", "speedlimit|maxspeed"),
-    "road_class": Role("text", "road(class|type)|highway"),
+    "road_class": Role("text", "road(class|type)|highway|fclass"),
     "oneway": Role("text", "oneway"),
     "signal": Role("text", "(traffic)?signals?"),
     "lon": Role("other", LON),
     "lat": Role("other", LAT),
-    "geometry": Role("other", "geometry|wkt"),
+    "geometry": Role("other", "(the)?geom(etry)?|wkt"),
 }
-NOMINAL_METRES = 100.0
 MIN_METRES = 0.1
-NUMBER = re.compile(r"-?\d+\.?\d*(?:e-?\d+)?")
 
 
 def read_links(source: Source, **options: Any) -> Roads:
     """The network in a table with one row for each directed link. `options` are `read_table`'s."""
-    links = read_table(source, ROLES, **options).frame
+    return to_roads(link_table(source, **options))
+
+
+def link_table(source: Source, numbered: bool = False, **options: Any) -> pd.DataFrame:
+    """The rows of a table or a map file. If they have no ids, they may be `numbered`."""
+    features = read_map(source, options.get("encoding"), kind="LineString")
+    if features is not None:
+        source, options = features, options | {"encoding": None}
+    roles = ROLES | {
+        "link": Role("id", *(name.pattern for name in ROLES["link"].names), required=not numbered)
+    }
+    links = read_table(source, roles, **options).frame
+    return links if "link" in links else links.assign(link=links.index)
+
+
+def to_roads(links: pd.DataFrame) -> Roads:
+    """The checked network of a `link_table`."""
+    links = links.copy()
     if len(links) > MAX_LINKS:
         raise InputError(f"links has {len(links):,} rows, over the limit of {MAX_LINKS:,}. Crop the network.")
     if links["link"].hasnans or not links["link"].is_unique:
@@ -44,7 +60,7 @@ def read_links(source: Source, **options: Any) -> Roads:
             raise InputError(f"links has {nodes[0]} but not the other end. Name it with columns=.")
         _refuse(links, links[nodes].isna().any(axis=1), "lack a node")
     for name in {"oneway", "signal"} & set(links):
-        links[name] = links[name].str.lower().isin(["true", "yes", "1", "1.0", "t", "y"])
+        links[name] = links[name].astype("str").str.lower().isin(["true", "yes", "1", "1.0", "t", "y"])
     links = _with_polylines(links)
     measured = polyline_metres(*lines) if (lines := Roads(links).polylines) else None
     if "length_m" not in links:
@@ -56,12 +72,12 @@ def read_links(source: Source, **options: Any) -> Roads:
 
 
 def _with_polylines(links: pd.DataFrame) -> pd.DataFrame:
-    """`lon` and `lat` as arrays, from lists or from WKT. One point for each link is no polyline."""
-    if {"lon", "lat"} <= set(links):
+    """`lon` and `lat` as arrays, from lists or from a geometry. One point for each link is no polyline."""
+    if "geometry" in links and len(line_points(links["geometry"].iloc[0])) > 1:
+        points = links.pop("geometry").map(line_points)
+        lon, lat = points.map(lambda xy: xy[:, 0]), points.map(lambda xy: xy[:, 1])
+    elif {"lon", "lat"} <= set(links):
         lon, lat = (links[axis].map(_numbers) for axis in ("lon", "lat"))
-    elif "geometry" in links and str(links["geometry"].iloc[0]).upper().startswith("LINESTRING"):
-        points = links.pop("geometry").astype("str").map(_numbers)
-        lon, lat = points.map(lambda xy: xy[0::2]), points.map(lambda xy: xy[1::2])
     else:
         return links.drop(columns=["lon", "lat"], errors="ignore")
     if lon.map(len).max() < 2:

@@ -1,6 +1,7 @@
 """From GPS fixes to timed link traversals."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from keras_st.errors import InputError, require
 RADIUS_METRES = 50.0
 NOISE_METRES = 12.0
 MAX_STATES = 16
+COLUMNS = ["piece", "link", "enter", "seconds", "share"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Match:
         piece: Each fix's piece, or -1.
         links: In order, each link's `piece` and `link` code, when it was entered (`enter`) and its
             `seconds`. Speed is taken as constant between fixes. A link that was only partly seen, at
-            either end of a piece, has NaN seconds.
+            either end of a piece, has NaN seconds. `share` is the part of its length that was seen.
     """
 
     near: np.ndarray
@@ -38,7 +40,8 @@ class Matcher:
     def __init__(self, roads: Roads) -> None:
         if roads.junctions is None or roads.polylines is None:
             raise InputError(
-                "network= needs from_node, to_node and a polyline for each link, or an OSM file."
+                "Matching a line to the map needs links with nodes and polylines. Read the routes with "
+                "such links= or with network=."
             )
         self.shapely = shapely = require("shapely", "geo")
         points, _, sizes = roads.polylines
@@ -56,10 +59,8 @@ class Matcher:
         near, states = self._states(places)
         fixes = np.flatnonzero(near)
         if not len(fixes):
-            raise InputError(
-                f"No fix is within {RADIUS_METRES:.0f} m of a road. Check that the map covers the traces, "
-                "and which column is the latitude."
-            )
+            nothing = pd.DataFrame(np.zeros((0, len(COLUMNS)), int), columns=COLUMNS)
+            return Match(near, np.full(len(places), -1), nothing)
         arguments = self.graph, states, places[fixes], seconds[fixes]
         total, before = viterbi.forward(*arguments, traces[fixes])
         links, chosen, place = viterbi.backward(*arguments, total, before)
@@ -76,11 +77,10 @@ class Matcher:
         owner, seq = spread(sizes)
         whole = (seq > 0) & (seq < sizes[owner] - 1)
         taken = np.where(whole, np.diff(passed), np.nan)
-        return Match(
-            near,
-            piece,
-            pd.DataFrame({"piece": owner, "link": links + 1, "enter": passed[:-1], "seconds": taken}),
-        )
+        first, last = odometer[begins][owner], odometer[np.r_[begins[1:], True]][owner]
+        share = (np.minimum(junctions[1:], last) - np.maximum(junctions[:-1], first)) / np.diff(junctions)
+        columns = owner, links + 1, passed[:-1], taken, share
+        return Match(near, piece, pd.DataFrame(dict(zip(COLUMNS, columns, strict=True))))
 
     def _states(self, places: np.ndarray) -> tuple[np.ndarray, viterbi.States]:
         shapely, points = self.shapely, self.shapely.points(places)
@@ -95,3 +95,6 @@ class Matcher:
         along = shapely.line_locate_point(self.lines[link], points[fix]).clip(1e-3, metres - 1e-3)
         states = viterbi.States(np.r_[0, np.cumsum(sizes)], link, along, (offset / NOISE_METRES) ** 2 / 2)
         return np.bincount(fix, minlength=len(places)) > 0, states
+
+
+matcher_of = lru_cache(maxsize=2)(Matcher)

@@ -16,6 +16,9 @@ from keras_st.errors import InputError, require
 
 MAIN = ("motorway", "trunk", "primary", "secondary", "tertiary")
 DRIVABLE = (*MAIN, *(f"{kind}_link" for kind in MAIN), "unclassified", "residential", "living_street", "road")
+ACCESS_KEYS = ("motorcar", "motor_vehicle", "vehicle", "access")  # The most specific first.
+CLOSED = {"no", "private", "agricultural", "forestry", "emergency", "military"}
+SIDES = {1: "forward", -1: "backward"}
 KMH_PER_MPH = 1.609
 COLUMNS = ["link", "from_node", "to_node", "lon", "lat", "signal", "osm_way", "name", "road_class", "oneway"]
 
@@ -37,7 +40,7 @@ def read_osm(path: Path) -> Roads:
         cuts = [at for at, node in enumerate(way.nodes) if uses[node] > 1 or at in (0, last)]
         for step in directions:
             about = way.id, way.tags.get("name"), way.tags["highway"], len(directions) == 1
-            measures = _lanes(way.tags, step, len(directions)), _speed_limit(way.tags)
+            measures = _lanes(way.tags, step, len(directions)), _speed_limit(way.tags, step)
             for first, stop in pairwise(cuts):
                 nodes, points = way.nodes[first : stop + 1][::step], way.points[first : stop + 1][::step]
                 ends, signal = (nodes[0], nodes[-1]), not signals.isdisjoint(nodes[1:])
@@ -54,56 +57,77 @@ def read_osm(path: Path) -> Roads:
 
 
 def _ways_and_signals(path: Path) -> tuple[list[Way], set[int]]:
-    osmium, ways, signals = require("osmium", "geo"), [], set()
-    wanted = osmium.filter.TagFilter(*(("highway", kind) for kind in (*DRIVABLE, "traffic_signals")))
+    """Nodes are read in a pass of their own, since a file may list them after its ways."""
+    osmium = require("osmium", "geo")
+    locations = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
+    locations.ignore_errors()
+
+    def tagged(kind: Any, *values: str) -> Any:
+        wanted = osmium.filter.TagFilter(*(("highway", value) for value in values))
+        return osmium.FileProcessor(path, kind).with_filter(locations).with_filter(wanted)
+
     with readable(str(path)):
-        for item in (
-            osmium.FileProcessor(path, osmium.osm.NODE | osmium.osm.WAY).with_locations().with_filter(wanted)
-        ):
-            if item.is_node():
-                signals.add(item.id)
-            elif item.tags["highway"] in DRIVABLE and _open_to_cars(item.tags):
-                ways += _located_parts(item)
-    return ways, signals
+        signals = {node.id for node in tagged(osmium.osm.NODE, "traffic_signals")}
+        ways = [
+            Way(
+                way.id, tags, [node.ref for node in way.nodes], np.array([_place(node) for node in way.nodes])
+            )
+            for way in tagged(osmium.osm.WAY, *DRIVABLE)
+            if _directions(tags := dict(way.tags)) and len(way.nodes) > 1
+        ]
+        # Editors give new nodes negative ids, which the index of locations cannot hold.
+        if edited := [way for way in ways if min(way.nodes) < 0]:
+            places = {
+                node.id: _place(node) for node in osmium.FileProcessor(path, osmium.osm.NODE) if node.id < 0
+            }
+            for way in edited:
+                way.points[:] = [places.get(*each) for each in zip(way.nodes, way.points, strict=True)]
+    return [part for way in ways for part in _located_parts(way)], signals
 
 
-def _open_to_cars(tags: Any) -> bool:
-    access = next((tags[key] for key in ("motorcar", "motor_vehicle", "access") if key in tags), "yes")
-    return tags.get("area") != "yes" and (
-        access not in ("no", "private") or "yes" in (tags.get("taxi"), tags.get("psv"))
-    )
+def _place(node: Any) -> tuple[float, float]:
+    return (node.location.lon, node.location.lat) if node.location.valid() else (np.nan, np.nan)
 
 
-def _located_parts(way: Any) -> list[Way]:
+def _located_parts(way: Way) -> list[Way]:
     """A way that leaves the extract has nodes with no position, and falls into parts."""
-    parts: list[list[tuple[int, float, float]]] = [[]]
-    for node in way.nodes:
-        if node.location.valid():
-            parts[-1].append((node.ref, node.lon, node.lat))
-        else:
-            parts.append([])
-    return [
-        Way(way.id, dict(way.tags), [node[0] for node in part], np.array([node[1:] for node in part]))
-        for part in parts
-        if len(part) > 1
-    ]
+    gaps = [-1, *np.flatnonzero(np.isnan(way.points[:, 0])), len(way.nodes)]
+    parts = [slice(before + 1, after) for before, after in pairwise(gaps) if after - before > 2]
+    return [way._replace(nodes=way.nodes[part], points=way.points[part]) for part in parts]
 
 
 def _directions(tags: dict[str, str]) -> tuple[int, ...]:
+    """Those that a car or taxi may always take. A reversible road has none, as its way changes."""
     implied = tags["highway"] == "motorway" or tags.get("junction") in ("roundabout", "circular")
     oneway = tags.get("oneway", "yes" if implied else "no")
-    return (1,) if oneway in ("yes", "true", "1") else (-1,) if oneway in ("-1", "reverse") else (1, -1)
+    if oneway == "reversible" or tags.get("area") == "yes":
+        return ()
+    steps = (1,) if oneway in ("yes", "true", "1") else (-1,) if oneway in ("-1", "reverse") else (1, -1)
+    return tuple(step for step in steps if _is_open(tags, step))
+
+
+def _is_open(tags: dict[str, str], step: int) -> bool:
+    access, taxis = _tag(tags, step, *ACCESS_KEYS), _tag(tags, step, "taxi", "psv")
+    return taxis in ("yes", "designated", "permissive") or not set(re.split("; ?", access)) <= CLOSED
+
+
+def _tag(tags: dict[str, str], step: int, *keys: str) -> str:
+    """The value of the first of `keys`, for this direction or else for both."""
+    return next((tags[name] for key in keys for name in (f"{key}:{SIDES[step]}", key) if name in tags), "")
 
 
 def _lanes(tags: dict[str, str], step: int, directions: int) -> float:
-    own = tags.get("lanes:forward" if step > 0 else "lanes:backward")
-    return _number(own) if own else _number(tags.get("lanes", "")) / directions
+    own, opposite, middle = (
+        _number(tags.get(f"lanes:{side}", "")) for side in (SIDES[step], SIDES[-step], "both_ways")
+    )
+    total = _number(tags.get("lanes", "")) - np.nan_to_num(middle)
+    return next((lanes for lanes in (own, total - opposite) if lanes > 0), total / directions)
 
 
-def _speed_limit(tags: dict[str, str]) -> float:
-    limit = tags.get("maxspeed", "")
+def _speed_limit(tags: dict[str, str], step: int) -> float:
+    limit = _tag(tags, step, "maxspeed")
     return _number(limit) * (KMH_PER_MPH if "mph" in limit else 1)
 
 
 def _number(tag: str) -> float:
-    return float(found[0]) if (found := re.match(r"\d+", tag)) else np.nan
+    return float(found[0]) if (found := re.match(r"\d+(\.\d+)?", tag)) else np.nan

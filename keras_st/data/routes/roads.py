@@ -2,16 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keras_st.data.earth import METRES_PER_DEGREE
 from keras_st.data.ids import Ids
-from keras_st.data.routes.ragged import starts_of
+from keras_st.data.routes.ragged import spans, spread, starts_of
+from keras_st.data.whereabouts import zone_at
+from keras_st.errors import InputError
 
 MAX_LINKS = 4_000_000
 MAX_ROUTE_LINKS = 2_000
+NOMINAL_METRES = 100.0
+# Door-to-door speeds by OpenStreetMap's class of road. Only their ratios matter: they choose paths.
+FREE_FLOW_KMH = {"motorway": 80, "trunk": 50, "primary": 40, "secondary": 35, "tertiary": 30, "living": 10}
+SIDE_STREETS = ("residential", "unclassified", "service", "road")
+SIDE_STREET_KMH = 22
+MAP_MARGIN_DEGREES = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +65,65 @@ class Roads:
         points = np.column_stack([np.concatenate(self.links[axis].tolist()) for axis in ("lon", "lat")])
         return points, starts_of(sizes), sizes
 
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """`[links + 1, 2, (lon, lat)]`: where each link starts and ends."""
+        points, first, sizes = self._lines
+        return np.r_[np.zeros((1, 2, 2)), points[np.c_[first, first + sizes - 1]]]
+
+    @cached_property
+    def somewhere(self) -> pd.DataFrame | None:
+        """`lon` and `lat` of a few places on the map, to find its clock by."""
+        if self.polylines is None:
+            return None
+        return pd.DataFrame(self.ends[1 :: len(self.links) // 20 + 1, 0], columns=["lon", "lat"])
+
+    @cached_property
+    def timezone(self) -> str | None:
+        return None if self.somewhere is None else zone_at(self.somewhere["lat"], self.somewhere["lon"])
+
+    @cached_property
+    def free_flow(self) -> np.ndarray:
+        """The seconds on each link before any trip is seen: by its class, or else by its speed limit."""
+        links = self.links.reindex(columns=["road_class", "speed_limit"])
+        kinds = links["road_class"].astype("str").str.extract("([a-z]+)", expand=False)
+        by_class = kinds.map(FREE_FLOW_KMH | dict.fromkeys(SIDE_STREETS, SIDE_STREET_KMH))
+        by_limit = 0.7 * links["speed_limit"].where(links["speed_limit"] > 0)
+        return np.r_[np.inf, 3.6 * self.metres[1:] / by_class.fillna(by_limit).fillna(SIDE_STREET_KMH)]
+
+    @property
+    def is_routable(self) -> bool:
+        """Whether places can be found on it, and paths between them."""
+        return "from_node" in self.links and "lon" in self.links
+
+    @cached_property
+    def is_bare(self) -> bool:
+        """Whether nothing is known of the links but their ids."""
+        return self.links.shape[1] == 2 and bool((self.metres[1:] == NOMINAL_METRES).all())
+
+    def oriented(self, degrees: np.ndarray) -> np.ndarray:
+        """`[n, (lon, lat)]`, with its axes swapped if only that puts it on the map."""
+        low, high = self._bounds
+        written, turned = (((low <= at) & (at <= high)).all(1).any() for at in (degrees, degrees[:, ::-1]))
+        return degrees[:, ::-1] if turned and not written else degrees
+
+    @property
+    def _lines(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if self.polylines is None:
+            raise InputError("These links have no positions. Give links= with polylines, or network=.")
+        return self.polylines
+
+    @cached_property
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.ends[1:].min((0, 1)) - MAP_MARGIN_DEGREES, self.ends[1:].max((0, 1)) + MAP_MARGIN_DEGREES
+
+    def segments(self, links: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The straight pieces of `links`: each one's place among them, its start and its step, in metres."""
+        points, first, sizes = self._lines
+        at = spans(first[links - 1], sizes[links - 1] - 1)
+        starts, stops = (to_metres(points[each] - centre, centre[1]) for each in (at, at + 1))
+        return spread(sizes[links - 1] - 1)[0], starts, stops - starts
+
     def breaks(self, links: np.ndarray, routes: np.ndarray) -> np.ndarray:
         """Which of `links` do not start where the one before, on the same route, ends."""
         broken = np.zeros(len(links), bool)
@@ -63,6 +131,10 @@ class Roads:
             both_here = (routes[1:] == routes[:-1]) & (links[1:] > 0) & (links[:-1] > 0)
             broken[1:] = both_here & (self.nodes[links[1:], 0] != self.nodes[links[:-1], 1])
         return broken
+
+
+def bare_roads(ids: Any) -> Roads:
+    return Roads(pd.DataFrame({"link": ids, "length_m": NOMINAL_METRES}))
 
 
 def numbered(nodes: np.ndarray) -> np.ndarray:

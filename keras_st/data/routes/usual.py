@@ -1,6 +1,6 @@
 """Each link's usual time, by hour of departure on working days and at weekends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from keras_st.data.routes.routes import Paths, link_keys
 
 ALL_DAY = HOUR_SLOTS
 HOUR_PRIOR = 5
+SOLVER_ROUNDS = 20
 
 
 def shrunk(prior: Any, total: Any, count: Any, hour_total: Any, hour_count: Any) -> tuple[Any, Any]:
@@ -39,18 +40,22 @@ class Usual:
         sums = np.concatenate([self.tally[rows, ALL_DAY], self.tally[rows, hour_slot(minutes)[:, None]]], -1)
         return shrunk(self.prior[links], *np.moveaxis(np.maximum(sums - own, 0), -1, 0))
 
+    def everywhere(self, minute: int) -> np.ndarray:
+        """The usual seconds of every link at that minute, from code 1 on."""
+        return self.at(np.arange(1, len(self.rows))[None], np.array([minute]))[0][0]
+
     def on_route(self, inputs: dict[str, np.ndarray]) -> tuple[np.ndarray, ...]:
         """`at` for a batch's route links, with zeros for padding."""
         links = inputs["links"]
-        means = self.at(links, inputs["minute"], on_route(inputs, "own"))
+        means = self.at(links, inputs["minute"], on_route(inputs, inputs["own"]))
         return tuple(mean * (links > 0) for mean in means)
 
 
-def on_route(inputs: dict[str, np.ndarray], name: str) -> np.ndarray:
-    """An input that is given for each of `traffic_links`, for the route's own links."""
+def on_route(inputs: dict[str, np.ndarray], values: np.ndarray) -> np.ndarray:
+    """`values`, which are given for each of `traffic_links`, for the route's own links."""
     near, routes = inputs["traffic_links"], np.arange(len(inputs["links"]))[:, None]
     places = np.searchsorted(link_keys(routes, near).ravel(), link_keys(routes, inputs["links"]))
-    return inputs[name].reshape(near.size, *inputs[name].shape[2:])[places]
+    return values.reshape(near.size, *values.shape[2:])[places]
 
 
 def tallied(paths: Paths, rows: np.ndarray, tally: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,6 +70,28 @@ def tallied(paths: Paths, rows: np.ndarray, tally: np.ndarray) -> tuple[np.ndarr
         tally[:, :HOUR_SLOTS, index] += sums.reshape(-1, HOUR_SLOTS)
     tally[:, ALL_DAY] = tally[:, :HOUR_SLOTS].sum(1)
     return rows, tally
+
+
+def shared_out(paths: Paths, usual: np.ndarray) -> Paths:
+    """`paths`, where the links of a trip that has only a total share it as their `usual` times do."""
+    if paths.timed.all():
+        return paths
+    expected = usual[paths.links]
+    shares = expected * np.repeat(paths.totals(paths.seconds) / paths.totals(expected), paths.size)
+    return replace(paths, seconds=np.where(np.repeat(paths.timed, paths.size), paths.seconds, shares))
+
+
+def solved(paths: Paths, prior: np.ndarray, total: np.ndarray, count: np.ndarray) -> Paths:
+    """`shared_out` by the link times that explain the trips' totals best, beside the sums known so far.
+
+    Expectation maximisation, stopped early since few trips tell neighbouring links apart.
+    """
+    count = count + np.bincount(paths.links, minlength=len(prior))
+    for _ in range(0 if paths.timed.all() else SOLVER_ROUNDS):
+        paths = shared_out(
+            paths, (total + np.bincount(paths.links, paths.seconds, len(prior)) + prior) / (count + 1)
+        )
+    return paths
 
 
 class OwnShare:

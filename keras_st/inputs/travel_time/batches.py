@@ -23,6 +23,8 @@ GROUP_LINKS = 16_384
 class RouteBatches(Batches):
     """One example is a trip, and its targets are the seconds on each link: zero for padding.
 
+    They are negative where they only share out the trip's total.
+
     `epoch_targets` counts those links. On small data the batches shrink, to keep some steps in an epoch.
     """
 
@@ -80,6 +82,7 @@ class RouteBatches(Batches):
             if "driver" in inputs:
                 inputs["driver"][no_driver] = inputs["driver_links"][no_driver | no_traffic] = 0
         seconds = np.maximum(paths.table(paths.seconds, rows, width), MIN_SECONDS) * (links > 0)
+        seconds[~paths.timed[rows]] *= -1
         return inputs, seconds.astype(np.float32), normalised(counted)
 
 

@@ -1,11 +1,13 @@
 """What was known at each departure: live traffic, and the driver's latest traversals."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from keras_st.data.clock import from_minutes, to_minutes
 from keras_st.data.ids import Ids
 from keras_st.data.routes.ragged import padded, spans
-from keras_st.data.routes.routes import SLOT_MINUTES, STATISTICS, Paths, Routes, link_keys
+from keras_st.data.routes.routes import SLOT_MINUTES, STATISTICS, Evidence, Paths, Routes, link_keys
 from keras_st.inputs.batches import Arrays
 from keras_st.inputs.travel_time.schema import SLOTS, RouteSchema
 
@@ -28,12 +30,13 @@ class Feed:
         self, schema: RouteSchema, routes: Routes, paths: Paths, drivers: Ids, links: np.ndarray | None = None
     ) -> None:
         self.paths = paths
-        links = np.arange(len(schema.links) + 1) if links is None else links
-        code = np.zeros(len(routes.links) + 1, np.int32)
-        code[routes.roads.ids.codes(schema.links.names[links])] = links
-        code[0] = 0
+        code = recoding(routes.roads.ids, schema.links)
+        wanted = np.zeros(len(schema.links) + 1, bool)
+        wanted[slice(None) if links is None else links], wanted[0] = True, False
         rows = _known_within(routes, paths.minute // SLOT_MINUTES * SLOT_MINUTES, SLOTS * SLOT_MINUTES)
-        seen, slots, values = routes.slot_speeds(rows[code[routes.column("link")[rows]] > 0])
+        is_measured = (routes.column("evidence")[rows] == Evidence.LINK_TIMES) & schema.live
+        rows = rows[is_measured & wanted[code[routes.column("link")[rows]]]]
+        seen, slots, values = routes.slot_speeds(rows)
         keys = link_keys(code[seen], slots)
         order = np.argsort(keys, kind="stable")
         self.keys, self.slots, self.values = keys[order], slots[order], values[order]
@@ -67,13 +70,16 @@ class Feed:
 class _DriverFeed:
     def __init__(self, schema: RouteSchema, routes: Routes, paths: Paths, drivers: Ids) -> None:
         assert schema.drivers is not None
-        self.codes = schema.drivers.codes(drivers.names)[paths.driver]
-        theirs = routes.drivers.codes(drivers.names)[paths.driver]
+        self.codes, theirs = np.zeros((2, len(paths)), np.int32)
+        if paths.driver.any():
+            self.codes, theirs = (
+                ids.codes(drivers.names)[paths.driver] for ids in (schema.drivers, routes.drivers)
+            )
         wanted = np.zeros(len(routes.drivers) + 1, bool)
         wanted[theirs] = theirs > 0
-        rows = _known_within(routes, paths.minute, DRIVER_MINUTES)
+        rows = _known_within(routes, paths.minute[theirs > 0], DRIVER_MINUTES)
         rows = rows[wanted[routes.column("driver")[rows]]]
-        links = recoded(routes.column("link")[rows], routes.roads.ids, schema.links)
+        links = recoding(routes.roads.ids, schema.links)[routes.column("link")[rows]]
         rows, links = rows[links > 0], links[links > 0]
         keys = link_keys(routes.column("driver")[rows], to_minutes(routes.column("known")[rows]))
         order = np.argsort(keys, kind="stable")
@@ -93,13 +99,10 @@ class _DriverFeed:
         return {"driver": self.codes[rows], **history}
 
 
-def recoded(codes: np.ndarray, old: Ids, new: Ids) -> np.ndarray:
-    """Codes of `old` as codes of `new`, looking up only those that occur."""
-    table = np.zeros(len(old) + 1, np.int32)
-    table[codes] = 1
-    used = np.flatnonzero(table)
-    table[used] = new.codes(old.names[used])
-    return table[codes]
+@lru_cache(maxsize=8)
+def recoding(old: Ids, new: Ids) -> np.ndarray:
+    """The code in `new` for each code of `old`."""
+    return new.codes(old.names)
 
 
 def _known_within(routes: Routes, minutes: np.ndarray, span: int) -> np.ndarray:

@@ -5,57 +5,76 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from keras_st.data.clock import MINUTE
 from keras_st.data.ids import Ids
-from keras_st.data.routes.routes import STATISTICS, Paths, Routes
-from keras_st.data.routes.usual import OwnShare, Usual
+from keras_st.data.routes.routes import STATISTICS, Evidence, Paths, Routes, traversal_marks
+from keras_st.data.routes.usual import OwnShare, Usual, shared_out
 from keras_st.errors import InputError
 from keras_st.inputs.batches import Arrays
 from keras_st.inputs.profile import InputSpecs, Profile
 from keras_st.inputs.travel_time import graph
-from keras_st.inputs.travel_time.feed import Feed
+from keras_st.inputs.travel_time.feed import Feed, recoding
 from keras_st.inputs.travel_time.memory import TURNS_PER_LINK, remembered, usual_of
+from keras_st.inputs.travel_time.planner import Planner
 from keras_st.inputs.travel_time.schema import SLOTS, RouteOptions, RouteSchema
 
 MIN_DRIVER_TRIPS = 5
+MIN_TIMED_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class RouteProfile(Profile):
-    """The training trips' ids, graph and statistics, and the task's `options`."""
+    """The training trips' ids, graph and statistics in `tables`, and the task's `options`."""
 
     training_inputs = ("own",)
 
     schema: RouteSchema
     data: Routes
     options: RouteOptions = field(default_factory=RouteOptions)
+    tables: Arrays = field(default_factory=dict)
 
     @classmethod
     def from_data(
         cls, data: Routes, options: RouteOptions, trained: np.ndarray, seed: int, previous: Any, source: Any
     ) -> Self:
-        routes = data
-        trained = trained & routes.trips["whole"].to_numpy()
+        trained = trained & data.trips["whole"].to_numpy()
         if not trained.any():
             raise InputError("No whole trip is left to train on. Give more data, or a later until().")
-        fresh = RouteSchema(Ids(), Ids() if options.driver and len(routes.drivers) else None)
-        schema = _extended(previous.schema if previous else fresh, routes, trained)
-        return cls(schema, routes, trained, seed, previous, options=options)
+        data.check_clock(previous and previous.reading.get("timezone"))
+        shares = np.bincount(data.paths.evidence[trained], minlength=len(Evidence)) / trained.sum()
+        fresh = RouteSchema(
+            Ids(),
+            Ids() if options.driver and len(data.drivers) else None,
+            live=bool(shares[Evidence.LINK_TIMES] >= MIN_TIMED_SHARE),
+            free_flow=bool(shares[Evidence.ENDS] > 0.5),
+        )
+        known, schema = (previous.memory, previous.schema) if previous else (None, fresh)
+        schema = replace(schema, links=schema.links.extended(data.roads.ids.names[1:]))
+        planner = Planner(schema, data.roads)
+        paths = replace(data.paths, links=planner.codes[data.paths.links])
+        marks = traversal_marks(paths.links, data.column("enter_time")[data.path_rows], paths.seconds)
+        training, marks = paths.take(np.flatnonzero(trained)), marks[np.repeat(trained, paths.size)]
+        tables = remembered(known, planner, training, marks, options)
+        if schema.drivers is not None:
+            drivers, tables["newcomers"] = _regulars(
+                schema.drivers, tables.get("newcomers"), training, data.drivers
+            )
+            schema = replace(schema, drivers=drivers)
+        logs, count = tables["detours"]
+        schema = replace(schema, detour=round(float(np.exp(logs / max(count, 1))), 4))
+        return cls(schema, data, trained, seed, previous, options=options, tables=tables)
 
     @cached_property
     def paths(self) -> Paths:
         """The data's trips, in the schema's link codes."""
-        return replace(self.data.paths, links=self._codes[self.data.paths.links])
+        codes = recoding(self.data.roads.ids, self.schema.links)
+        return replace(self.data.paths, links=codes[self.data.paths.links])
 
-    @cached_property
+    @property
     def memory(self) -> Arrays:
-        known, size = self.previous and self.previous.memory, len(self.schema.links) + 1
-        return remembered(known, self.data.roads, self._codes[1:], size, self._training, self.options)
-
-    @cached_property
-    def _codes(self) -> np.ndarray:
-        return self.schema.links.codes(self.data.roads.ids.names)
+        return self.tables
 
     @property
     def _training(self) -> Paths:
@@ -91,7 +110,8 @@ class RouteProfile(Profile):
     @cached_property
     def own_share(self) -> OwnShare:
         start, end = self.data.period
-        paths = self._training
+        links = np.arange(len(self.usual.rows))
+        paths = shared_out(self._training, self.usual.at(links[None], np.zeros(1, int))[1][0])
         known = len(self.memory["counted"]) / len(paths)  # Above 1 when earlier fits saw other trips.
         return OwnShare(paths, known * (min(end, paths.departure[-1]) - start) / MINUTE)
 
@@ -110,8 +130,12 @@ class RouteProfile(Profile):
         return specs
 
 
-def _extended(schema: RouteSchema, routes: Routes, trained: np.ndarray) -> RouteSchema:
-    trips = np.bincount(routes.paths.driver[trained], minlength=len(routes.drivers) + 1)
-    regulars = routes.drivers.names[1:][trips[1:] >= MIN_DRIVER_TRIPS]
-    drivers = None if schema.drivers is None else schema.drivers.extended(regulars)
-    return RouteSchema(schema.links.extended(routes.roads.ids.names[1:]), drivers)
+def _regulars(known: Ids, newcomers: np.ndarray | None, trips: Paths, drivers: Ids) -> tuple[Ids, np.ndarray]:
+    """The drivers with enough trips over all updates, and the others' trips as hashed id and departure."""
+    hashes = pd.util.hash_array(drivers.names.astype(object)).view(np.int64)
+    is_new = (known.codes(drivers.names) == 0)[trips.driver] & (trips.driver > 0)
+    seen = np.c_[hashes[trips.driver], trips.departure.view(np.int64)][is_new]
+    seen = np.unique(seen if newcomers is None else np.r_[newcomers, seen], axis=0)
+    people, counts = np.unique(seen[:, 0], return_counts=True)
+    regular = people[counts >= MIN_DRIVER_TRIPS]
+    return known.extended(drivers.names[np.isin(hashes, regular)]), seen[~np.isin(seen[:, 0], regular)]

@@ -39,18 +39,35 @@ class RouteOptions:
 
 @dataclass(frozen=True, eq=False)
 class RouteSchema:
-    """The model's link ids and, if it reads drivers, the ids of those it has seen enough of."""
+    """What a model's inputs are cut with.
+
+    Attributes:
+        links: Its link ids.
+        drivers: The ids of the drivers that it has seen enough of, if it reads drivers.
+        live: Whether it reads traffic. It cannot have learnt to, if its first trips had only totals.
+        free_flow: Whether most of those were trip records, laid on the paths that are fastest in free flow.
+        detour: How many times as long drivers' own paths take as the fastest between the same ends.
+    """
 
     links: Ids
     drivers: Ids | None
+    live: bool = True
+    free_flow: bool = False
+    detour: float = 1.0
 
     def to_json(self) -> dict[str, Any]:
         drivers = None if self.drivers is None else self.drivers.names[1:].tolist()
-        return {"links": self.links.names[1:].tolist(), "drivers": drivers}
+        return vars(self) | {"links": self.links.names[1:].tolist(), "drivers": drivers}
+
+    def public_json(self) -> dict[str, Any]:
+        """`to_json` without the drivers' ids. A client sends a driver's id as it is, so it needs none."""
+        return self.to_json() | {"drivers": None if self.drivers is None else []}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(Ids(fields["links"]), None if fields["drivers"] is None else Ids(fields["drivers"]))
+        drivers = None if fields["drivers"] is None else Ids(fields["drivers"])
+        ids: dict[str, Any] = {"links": Ids(fields["links"]), "drivers": drivers}
+        return cls(**fields | ids)
 
     def request(self, inputs: Arrays, drivers: np.ndarray) -> Arrays:
         """A model's inputs in the form of the exported signature: ids as text, and lengths for masks."""

@@ -1,36 +1,54 @@
 """A fitted travel-time model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import Moment
+from keras_st.data.ids import Ids
+from keras_st.data.routes.assembly import no_routes
 from keras_st.data.routes.ragged import spans, spread
-from keras_st.data.routes.routes import Paths, Routes, link_keys
+from keras_st.data.routes.roads import Roads, bare_roads
+from keras_st.data.routes.routes import Paths, Routes
 from keras_st.data.routes.usual import on_route
 from keras_st.errors import InputError, check_choice, warn
 from keras_st.inputs.batches import Arrays
 from keras_st.inputs.travel_time.batches import by_length, with_nothing_left_out
-from keras_st.inputs.travel_time.feed import Feed, recoded
+from keras_st.inputs.travel_time.feed import Feed, recoding
 from keras_st.inputs.travel_time.graph import nearby
-from keras_st.inputs.travel_time.memory import usual_of
+from keras_st.inputs.travel_time.memory import roads_of, usual_of
+from keras_st.inputs.travel_time.planner import planner_of
 from keras_st.inputs.travel_time.schema import RouteSchema
 from keras_st.tasks.conformal import at_level, error_quantiles
 from keras_st.tasks.evaluation import Evaluation, error_metrics
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE, Predictor
-from keras_st.tasks.task import check_data
-from keras_st.tasks.travel_time.fastest import routed
-from keras_st.tasks.travel_time.requests import read_requests
+from keras_st.tasks.task import check_data, find_task
+from keras_st.tasks.travel_time.fields import city_times
+from keras_st.tasks.travel_time.itineraries import Itineraries, itineraries
+from keras_st.tasks.travel_time.requests import Requests, read_points, read_requests
+from keras_st.tasks.travel_time.speeds import Speeds
 
 if TYPE_CHECKING:
     from keras_st.tasks.job import Job
 
 CONGESTED_KMH = 10
-CALIBRATION_TRIPS = 20_000
+CALIBRATION_TRIPS = {"links": 20_000, "ends": 4_000}
 # Errors on a route's links partly cancel, so the relative error falls as the route gets longer.
 SPREAD_POWER = -0.2
+MAX_MATRIX_CELLS = 250_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Timed:
+    """`seconds` and `live_share` for each route, and `link_seconds` and `live` for each of their links."""
+
+    seconds: np.ndarray
+    live_share: np.ndarray
+    link_seconds: np.ndarray
+    live: np.ndarray
 
 
 class TravelTimePredictor(Predictor):
@@ -39,182 +57,276 @@ class TravelTimePredictor(Predictor):
     schema_type = RouteSchema
     schema: RouteSchema
 
+    @cached_property
+    def roads(self) -> Roads:
+        """The network that it was fitted on, for `read_routes(like=)` and for answers with no traffic."""
+        return roads_of(self.memory) or bare_roads(self.schema.links.values)
+
     def predict(
         self,
-        data: Routes,
+        data: Routes | None,
         requests: Any = None,
         *,
         level: float | None = None,
         per_link: bool = False,
+        speeds: Any = None,
         **options: Any,
     ) -> pd.DataFrame:
         """How long each request will take.
 
         Args:
-            data: Traversals for live traffic. Only those known by a request's departure count for it.
-            requests: A DataFrame, a list of dicts or a file, with `departure` and either `links` or
-                `origin_lat`, `origin_lon`, `destination_lat` and `destination_lon`; optionally
-                `driver`, and a `request` id.
+            data: Trips for live traffic, or None. Only those known by a request's departure count for it.
+            requests: A DataFrame, a list of dicts or a file. Each has a `departure`, and a route: `links`,
+                a `polyline`, or `origin_lat`, `origin_lon`, `destination_lat`, `destination_lon` and any
+                `waypoints`. It may have `position_lat` and `position_lon`, to time only the rest of the
+                route, a `driver`, and a `request` id.
             level: Add `lower` and `upper`, which hold this percentage of trips.
             per_link: Give a row for each link: `request`, `seq`, `link`, `seconds`, `speed_kmh`, `live`.
+            speeds: A table of `link`, `speed_kmh` (or `speed_mph`, `speed_ms`) and perhaps `time`, which
+                takes the place of the traffic in `data` on those links.
             options: `columns`, `dayfirst` and `encoding`, for a file.
 
         Returns:
             `request`, `departure`, `seconds` and `live_share`, the share of the route's length with
-            traffic known from the last hour. If any request gave coordinates, also the `links` taken.
+            traffic known from the last hour. If any request gave places, also the `links` taken, and an
+            `error` for each that misses the map.
         """
-        if not isinstance(data, Routes):
-            check_data(data, Routes)
+        routes = self._traffic(data)
         if requests is None or (per_link and level is not None):
-            raise InputError("Give requests, each with a departure and links; level= is for whole routes.")
+            raise InputError("Give requests, each with a departure and a route; level= is for whole routes.")
         for option in options:
-            check_choice("predict option", option, ("level", "per_link", "columns", "dayfirst", "encoding"))
-        given = read_requests(requests, data.timezone, **options)
-        asked = routed(given, data.roads, lambda minute: self._usual_seconds(data, minute))
-        paths, drivers = asked.paths(self.schema.links, data.roads)
-        groups = [(rows, links, self._neighbours(links)) for rows, links in by_length(paths)]
-        wanted = np.unique(np.concatenate([near.ravel() for *_, near in groups]))
-        feed, timed = Feed(self.schema, data, paths, drivers, wanted), _Timed(paths)
-        for rows, links, near in groups:
-            inputs = feed.inputs(rows, links, near)
-            timed.add(rows, inputs, self.call_signature(self.schema.request(inputs, asked.drivers[rows])))
+            check_choice(
+                "predict option", option, ("level", "per_link", "speeds", "columns", "dayfirst", "encoding")
+            )
+        asked = read_requests(requests, partial(self._zone, routes), **options)
+        plans = self._itineraries(routes, asked)
+        _report(plans.errors, asked.labels)
+        timed = self._answer(routes, plans, speeds)
         if per_link:
-            return self._by_link(timed, asked.labels, data)
-        columns = {"request": asked.labels, "departure": paths.departure, "seconds": timed.seconds}
-        columns |= {"live_share": timed.live_share, **self._interval(timed.seconds, level)}
-        if asked is not given:
-            ids = self._own_ids(paths.links, data)
-            columns["links"] = [route.tolist() for route in np.split(ids, paths.start[1:])]
+            return self._by_link(routes, asked, plans, timed)
+        columns = {"request": asked.labels, "departure": asked.departure, "seconds": timed.seconds}
+        columns |= {"live_share": timed.live_share, **self._interval(timed.seconds, level, plans.assumed)}
+        if len(asked.links) < len(asked) or asked.positions:
+            ids = np.split(self._own_ids(plans.paths.links, routes), plans.paths.start[1:])
+            taken = dict(zip(plans.rows, ids, strict=False))
+            columns["links"] = [taken[row].tolist() if row in taken else [] for row in range(len(asked))]
+            columns["error"] = [plans.errors.get(row) for row in range(len(asked))]
         return pd.DataFrame(columns, asked.index)
 
+    def matrix(
+        self, data: Routes | None, origins: Any, destinations: Any, departure: Moment, *, speeds: Any = None
+    ) -> pd.DataFrame:
+        """The seconds that `predict` gives from each origin to each destination; NaN for a point off the map.
+
+        Args:
+            data, speeds: As in `predict`.
+            origins, destinations: Tables or files of `lat` and `lon`. An `id` column, or else the index,
+                labels the rows and columns.
+            departure: One time for all.
+        """
+        routes = self._traffic(data)
+        (rows, starts), (columns, stops) = (
+            read_points(origins, "origins"),
+            read_points(destinations, "destinations"),
+        )
+        if (cells := len(rows) * len(columns)) > MAX_MATRIX_CELLS:
+            raise InputError(
+                f"The matrix has {cells:,} cells, over the limit of {MAX_MATRIX_CELLS:,}. Split it."
+            )
+        labels = pd.MultiIndex.from_product([rows, columns])
+        moment = city_times([departure], lambda _: "departure", partial(self._zone, routes))
+        ends = np.stack(np.broadcast_arrays(starts[:, None], stops[None]), 2).reshape(-1, 2, 2)
+        plans = self._itineraries(
+            routes, Requests(labels, labels, moment.repeat(cells), np.full(cells, ""), ends)
+        )
+        _report(plans.errors, labels)
+        seconds = self._answer(routes, plans, speeds).seconds.reshape(len(rows), -1)
+        return pd.DataFrame(seconds, rows.rename("origin"), columns.rename("destination"))
+
     def evaluate(
-        self, data: Routes, since: Moment | None = None, *, level: float | None = None
+        self, data: Routes, since: Moment | None = None, *, level: float | None = None, by_ends: bool = False
     ) -> Evaluation:
         """Score every whole trip that departs from `since`, each from what was known at its departure.
 
-        The frame has `trip`, `departure`, `actual`, `predicted`, `live_share`, `links`, `length_m`,
-        `speed_kmh` and `congested` (10 km/h or less); with `level`, also `lower` and `upper`.
+        With `by_ends`, each is asked about by its two ends alone. The frame has `trip`, `departure`,
+        `actual`, `predicted`, `live_share`, `links`, `length_m`, `speed_kmh` and `congested` (10 km/h or
+        less); with `level`, also `lower` and `upper`.
         """
         check_data(data, Routes)
-        start, trips = self.first_target(data, since), data.trips
-        self._interval(np.ones(1), level)
-        frame = self._backtest(data, np.flatnonzero(trips["whole"] & (trips["departure"] >= start)))
-        return Evaluation(frame.assign(**self._interval(frame["predicted"], level)), error_metrics, self)
+        check_choice("by_ends", by_ends, (True, False))
+        start, trips = self.first_target(self._traffic(data), since), data.trips
+        self._interval(np.ones(1), level, by_ends)
+        rows = np.flatnonzero(trips["whole"] & (trips["departure"] >= start))
+        frame = self._backtest(data, rows, by_ends)
+        if not len(frame):
+            raise InputError("Nothing to score: no whole trip departs then on links that the model knows.")
+        if len(frame) < len(rows):
+            warn(f"{len(rows) - len(frame):,} trips are not scored: the model lacks their links.")
+        return Evaluation(
+            frame.assign(**self._interval(frame["predicted"], level, by_ends)), error_metrics, self
+        )
 
     def calibrate(self, job: "Job") -> Any:
-        rows = np.flatnonzero(job.validation_mask & job.data.trips["whole"])
-        if not len(rows):
-            return None
-        frame = self._backtest(job.data, rows[:: 1 + len(rows) // CALIBRATION_TRIPS])
-        errors = np.abs(np.log(frame["actual"] / frame["predicted"]))
-        return error_quantiles((errors / frame["predicted"] ** SPREAD_POWER).to_numpy())
+        """The errors of routes that are given, then of those that are assumed from their ends."""
+        rows, roads = np.flatnonzero(job.validation_mask & job.data.trips["whole"]), job.data.roads
+        quantiles = []
+        for kind in ["links", "ends"] if roads.is_routable else ["links"]:
+            frame = self._backtest(
+                job.data, rows[:: 1 + len(rows) // CALIBRATION_TRIPS[kind]], kind == "ends"
+            )
+            if len(frame):
+                predicted = frame["predicted"].clip(lower=1).to_numpy()
+                quantiles.append(
+                    error_quantiles(np.abs(np.log(frame["actual"] / predicted)) / predicted**SPREAD_POWER)
+                )
+        return [quantiles[0], quantiles[-1]] if quantiles else None
 
     def run_local(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
-        schema = self.schema
-        if signature == "usual":
-            links = np.tile(np.arange(1, len(schema.links) + 1), (len(request["minute"]), 1))
-            return {"link_seconds": usual_of(self.memory).at(links, request["minute"])[0]}
-        links = schema.coded(request, "links", "length")
-        near = nearby(self.memory["graph"], links)
-        if signature == "neighbours":
-            return schema.named("traffic_links", "traffic_length", near[:, ::-1])
-        traffic = _aligned(request["traffic"], schema.coded(request, "traffic_links", "traffic_length"), near)
-        inputs = {"links": links, "minute": request["minute"], "traffic_links": near, "traffic": traffic}
-        if schema.drivers is not None:
-            inputs |= {name: request[name] for name in ("driver_seconds", "driver_minutes")}
-            inputs["driver"] = schema.drivers.codes(request["driver"])
-            inputs["driver_links"] = schema.coded(request, "driver_links", "driver_length")
-        return self._reply(inputs)
+        """The export's own function, run here. Without a server, `predict` goes straight to the estimator."""
+        import tensorflow as tf
 
-    def _reply(self, inputs: Arrays) -> Arrays:
-        seconds = np.asarray(self.estimator(with_nothing_left_out(inputs)), np.float32)
-        metres = self.memory["metres"][inputs["links"]] * (inputs["links"] > 0)
-        live_share = (metres * _is_live(inputs)).sum(1) / metres.sum(1)
-        return {"seconds": seconds.sum(1), "link_seconds": seconds, "live_share": live_share}
+        endpoint = self._endpoints[signature]
+        tensors = {
+            name: tf.constant(request[name].tolist(), spec.dtype) for name, spec in endpoint.inputs.items()
+        }
+        reply = {name: tensor.numpy() for name, tensor in endpoint.function(tensors).items()}
+        return {
+            name: np.char.decode(array.astype(bytes)) if array.dtype == object else array
+            for name, array in reply.items()
+        }
+
+    @cached_property
+    def _endpoints(self) -> dict[str, Any]:
+        return find_task(self.card.task).endpoints(self)
+
+    @cached_property
+    def _no_traffic(self) -> Routes:
+        return no_routes(self.roads)
+
+    def _traffic(self, data: Routes | None) -> Routes:
+        if data is None:
+            return self._no_traffic
+        if not isinstance(data, Routes):
+            check_data(data, Routes)
+        data.check_clock(self.reading.get("timezone"))
+        return data
+
+    def _zone(self, routes: Routes) -> str | None:
+        return routes.timezone or self.reading.get("timezone") or self._map(routes).timezone
+
+    def _map(self, routes: Routes) -> Roads:
+        return routes.roads if routes.roads.is_routable or not self.roads.is_routable else self.roads
+
+    def _itineraries(self, routes: Routes, asked: Requests) -> Itineraries:
+        return itineraries(asked, planner_of(self.schema, self._map(routes)), self._usual_seconds)
+
+    def _answer(self, routes: Routes, plans: Itineraries, speeds: Any = None) -> _Timed:
+        """The times by request, and by link of `plans.paths`."""
+        speeds = None if speeds is None else Speeds(speeds, self.schema, partial(self._zone, routes))
+        timed, seconds = self._time(routes, plans.paths, plans.drivers, speeds), plans.seconds.copy()
+        link_seconds, live_share = timed.link_seconds * plans.weights, 0 * seconds
+        seconds[plans.rows] += plans.paths.totals(link_seconds)
+        live_share[plans.rows] = timed.live_share
+        return _Timed(seconds, live_share, link_seconds, timed.live)
+
+    def _time(self, routes: Routes, paths: Paths, drivers: Ids, speeds: Speeds | None = None) -> _Timed:
+        seconds, live_share, live = (
+            np.zeros(len(paths.links)),
+            np.zeros(len(paths)),
+            np.zeros(len(paths.links), bool),
+        )
+        if groups := [(rows, links, self._neighbours(links)) for rows, links in by_length(paths)]:
+            wanted = np.concatenate([near.ravel() for *_, near in groups])
+            feed = Feed(self.schema, routes, paths, drivers, wanted)
+        for rows, links, near in groups:
+            inputs, used = feed.inputs(rows, links, near), links > 0
+            if speeds:
+                speeds.overlay(inputs)
+            is_live = on_route(inputs, inputs["traffic"][..., -1]).sum(-1) > 0
+            if self.server:
+                reply = self.server(
+                    self.schema.request(inputs, drivers.names[paths.driver[rows]]), DEFAULT_SIGNATURE
+                )
+                # A server that batches requests pads its reply to the longest route among them.
+                found, live_share[rows] = reply["link_seconds"][:, : links.shape[1]], reply["live_share"]
+            else:
+                found, metres = (
+                    self.estimator(with_nothing_left_out(inputs)),
+                    self.memory["metres"][links] * used,
+                )
+                live_share[rows] = (metres * is_live).sum(1) / metres.sum(1)
+            items = spans(paths.start[rows], paths.size[rows])
+            seconds[items], live[items] = np.asarray(found, np.float32)[used], is_live[used]
+        return _Timed(paths.totals(seconds), live_share, seconds, live)
 
     def _neighbours(self, links: np.ndarray) -> np.ndarray:
-        reply = self.call_signature(self.schema.named("links", "length", links), "neighbours")
+        if not self.server:
+            return nearby(self.memory["graph"], links)
+        reply = self.server(self.schema.named("links", "length", links), "neighbours")
         return self.schema.coded(reply, "traffic_links", "traffic_length")[:, ::-1]
 
-    def _usual_seconds(self, routes: Routes, minute: int) -> np.ndarray:
-        seconds = self.call_signature({"minute": np.array([minute], np.int32)}, "usual")["link_seconds"][0]
-        return np.r_[np.inf, seconds][self.schema.links.codes(routes.roads.ids.names)]
+    def _usual_seconds(self, minute: int) -> np.ndarray:
+        if self.server:
+            return self.server({"minute": np.array([minute], np.int32)}, "usual")["link_seconds"][0]
+        return usual_of(self.memory).everywhere(minute)
 
-    def _backtest(self, routes: Routes, rows: np.ndarray) -> pd.DataFrame:
-        paths = routes.paths.take(rows)
-        paths = replace(paths, links=recoded(paths.links, routes.roads.ids, self.schema.links))
-        known = paths.totals(paths.links == 0) == 0 if len(rows) else np.zeros(0, bool)
-        if not known.any():
-            raise InputError("Nothing to score: no whole trip departs then on links that the model knows.")
-        if not known.all():
-            warn(
-                f"{(~known).sum():,} trips are not scored, since they use links that the model does not know."
+    def _backtest(self, routes: Routes, rows: np.ndarray, by_ends: bool) -> pd.DataFrame:
+        """Those of these trips that the model can time."""
+        paths, trips = routes.paths.take(rows), routes.trips.iloc[rows].reset_index()
+        metres = paths.totals(routes.roads.metres[paths.links])
+        if by_ends:
+            roads, last = routes.roads, paths.start + paths.size - 1
+            ends = np.stack([roads.ends[paths.links[paths.start], 0], roads.ends[paths.links[last], 1]], 1)
+            asked = Requests(
+                trips.index, trips.index, paths.departure, routes.drivers.names[paths.driver], ends
             )
-            rows, paths = rows[known], paths.take(np.flatnonzero(known))
-        feed, timed = Feed(self.schema, routes, paths, routes.drivers), _Timed(paths)
-        for group, links in by_length(paths):
-            inputs = feed.inputs(group, links, nearby(self.memory["graph"], links))
-            timed.add(group, inputs, self._reply(inputs))
-        trips, metres = (
-            routes.trips.iloc[rows].reset_index(),
-            paths.totals(self.memory["metres"][paths.links]),
+            timed = self._answer(routes, self._itineraries(routes, asked))
+            known = np.flatnonzero(~np.isnan(timed.seconds))
+            seconds, live_share = timed.seconds[known], timed.live_share[known]
+        else:
+            coded = replace(paths, links=recoding(routes.roads.ids, self.schema.links)[paths.links])
+            known = np.flatnonzero(coded.totals(coded.links == 0) == 0)
+            timed = self._time(routes, coded.take(known), routes.drivers)
+            seconds, live_share = timed.seconds, timed.live_share
+        trips, speed = (
+            trips.iloc[known].reset_index(drop=True),
+            3.6 * metres[known] / trips["seconds"].to_numpy()[known],
         )
-        speed = 3.6 * metres / trips["seconds"]
         return trips[["trip", "departure"]].assign(
             actual=trips["seconds"],
-            predicted=timed.seconds,
-            live_share=timed.live_share,
-            links=paths.size,
-            length_m=metres,
+            predicted=seconds,
+            live_share=live_share,
+            links=trips["links"],
+            length_m=metres[known],
             speed_kmh=speed,
             congested=speed <= CONGESTED_KMH,
         )
 
-    def _interval(self, seconds: Any, level: float | None) -> dict[str, Any]:
+    def _interval(self, seconds: Any, level: float | None, assumed: Any) -> dict[str, Any]:
         if level is None:
             return {}
-        factor = np.exp(at_level(self.card.calibration, level) * seconds**SPREAD_POWER)
+        errors = np.atleast_1d(at_level(self.card.calibration, level))
+        factor = np.exp(np.where(assumed, errors[-1], errors[0]) * np.maximum(seconds, 1) ** SPREAD_POWER)
         return {"lower": seconds / factor, "upper": seconds * factor}
 
     def _own_ids(self, links: np.ndarray, routes: Routes) -> np.ndarray:
         """The ids as the user's table has them, which may be numbers."""
-        codes = recoded(links, self.schema.links, routes.roads.ids)
-        return (
-            routes.roads.ids.values[codes - 1].to_numpy() if codes.all() else self.schema.links.names[links]
-        )
+        ids = self._map(routes).ids
+        codes = recoding(self.schema.links, ids)[links]
+        return ids.values[codes - 1].to_numpy() if codes.all() else self.schema.links.names[links]
 
-    def _by_link(self, timed: "_Timed", labels: pd.Index, routes: Routes) -> pd.DataFrame:
-        links, (request, seq) = timed.paths.links, spread(timed.paths.size)
-        codes = recoded(links, self.schema.links, routes.roads.ids)
-        speed = np.where(codes > 0, 3.6 * routes.roads.metres[codes] / timed.link_seconds, np.nan)
-        keys = {"request": labels[request], "seq": seq, "link": self._own_ids(links, routes)}
+    def _by_link(self, routes: Routes, asked: Requests, plans: Itineraries, timed: _Timed) -> pd.DataFrame:
+        links, (route, seq), roads = plans.paths.links, spread(plans.paths.size), self._map(routes)
+        codes = recoding(self.schema.links, roads.ids)[links]
+        speed = np.where(codes > 0, 3.6 * roads.metres[codes] * plans.weights / timed.link_seconds, np.nan)
+        keys = {"request": asked.labels[plans.rows[route]], "seq": seq, "link": self._own_ids(links, routes)}
         return pd.DataFrame(keys | {"seconds": timed.link_seconds, "speed_kmh": speed, "live": timed.live})
 
 
-class _Timed:
-    """The replies for groups of `paths`, put back in order."""
-
-    def __init__(self, paths: Paths) -> None:
-        self.paths = paths
-        self.seconds, self.live_share = np.zeros((2, len(paths)))
-        self.link_seconds, self.live = np.zeros(len(paths.links)), np.zeros(len(paths.links), bool)
-
-    def add(self, rows: np.ndarray, inputs: Arrays, reply: Arrays) -> None:
-        items, used = spans(self.paths.start[rows], self.paths.size[rows]), inputs["links"] > 0
-        self.seconds[rows], self.live_share[rows] = reply["seconds"], reply["live_share"]
-        self.link_seconds[items], self.live[items] = reply["link_seconds"][used], _is_live(inputs)[used]
-
-
-def _is_live(inputs: Arrays) -> np.ndarray:
-    return on_route(inputs, "traffic")[..., -1].sum(-1) > 0
-
-
-def _aligned(traffic: np.ndarray, given: np.ndarray, near: np.ndarray) -> np.ndarray:
-    """The `traffic` of the `given` links in the order of `near`; zero for links that are not given."""
-    routes = np.arange(len(near))[:, None]
-    keys = link_keys(routes, near).ravel()
-    places = np.minimum(np.searchsorted(keys, link_keys(routes, given)), len(keys) - 1)
-    wanted = (keys[places] == link_keys(routes, given)) & (given > 0)
-    aligned = np.zeros((near.size, *traffic.shape[2:]), np.float32)
-    aligned[places[wanted]] = traffic[wanted]
-    return aligned.reshape(*near.shape, *traffic.shape[2:])
+def _report(errors: dict[int, str], labels: pd.Index) -> None:
+    """Requests that miss the map are only marked, unless none is left."""
+    if errors:
+        first = f"Request {labels[min(errors)]} {errors[min(errors)]}"
+        if len(errors) == len(labels):
+            raise InputError(first)
+        warn(f"{len(errors):,} of {len(labels):,} requests have no answer. {first}")

@@ -1,151 +1,178 @@
 """The routes that a user asks about, from a table, a list or a file."""
 
+import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from keras_st.data.clock import local_time
-from keras_st.data.ids import Ids
-from keras_st.data.routes.reader import DRIVER, TRIP
-from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads
-from keras_st.data.routes.routes import Paths
+from keras_st.data.routes.layouts import DRIVER, TRIP
+from keras_st.data.routes.lines import line_points
 from keras_st.data.tables import LAT, LON, TIME, Role, read_table
-from keras_st.errors import InputError, some
+from keras_st.errors import InputError
+from keras_st.tasks.travel_time.fields import Fields, Zone, city_times, unknown_zone
 
-ORIGIN, DESTINATION = "(origin|from|start|pickup)", "(destination|dest|to|end|dropoff)"
-ENDS = {
-    "origin_lon": Role("lon", f"{ORIGIN}({LON})"),
-    "origin_lat": Role("lat", f"{ORIGIN}({LAT})"),
-    "destination_lon": Role("lon", f"{DESTINATION}({LON})"),
-    "destination_lat": Role("lat", f"{DESTINATION}({LAT})"),
+PLACES = {
+    "origin": "(origin|from|start|pickup)",
+    "destination": "(destination|dest|to|end|dropoff)",
+    "position": "(position|current)",
 }
 ROLES = {
     "request": Role("id", "request(id)?", "id", TRIP),
     "departure": Role("time", "depart(ure)?(time)?", TIME, "starttime", required=True),
     "links": Role("other", "links?(ids)?", "route|path"),
+    "waypoints": Role("other", "waypoints?"),
+    "polyline": Role("other", "polyline|geometry"),
     "driver": DRIVER,
-    **ENDS,
+} | {
+    f"{place}_{axis}": Role("number", f"{prefix}({pattern})")
+    for place, prefix in PLACES.items()
+    for axis, pattern in (("lat", LAT), ("lon", LON))
 }
+POINTS = {
+    "id": Role("id", "id", "name"),
+    "lat": Role("lat", LAT, required=True),
+    "lon": Role("lon", LON, required=True),
+}
+# So that `Routes.trips`, or an answer, can be asked about again.
+ECHOES = ("seconds", "whole", "live_share", "lower", "upper", "error")
 LINK_ID = re.compile(r""""([^"]*)"|'([^']*)'|([^\s,;\[\]"']+)""")
 FIRST_TIME, LAST_TIME = np.datetime64("1970-01-02"), np.datetime64("2200-01-01")
 
 
 @dataclass(frozen=True, eq=False)
 class Requests:
-    """Parsed requests.
+    """Parsed requests. Places are `(lon, lat)`, and NaN where they are not given.
 
     Attributes:
-        index: The index of the user's table.
-        labels: Each request's own id, or else that index.
+        labels: Each request's own id, or else the `index` of the user's table.
         departure: Naive local times.
         drivers: Each one's driver as text; empty if not given.
-        links: Each one's link ids; None if it gives coordinates.
-        ends: `[requests, 2, 2]`: the origin's and destination's longitude and latitude, or NaN.
+        ends: `[requests, 2, 2]`: the origins and destinations, or None if no request can have them.
+        links, waypoints, polylines, positions: By row, for the requests that have them.
     """
 
     index: pd.Index
     labels: pd.Index
     departure: np.ndarray
     drivers: np.ndarray
-    links: list[Any]
-    ends: np.ndarray
+    ends: np.ndarray | None = None
+    links: dict[int, list[Any]] = field(default_factory=dict)
+    waypoints: dict[int, np.ndarray] = field(default_factory=dict)
+    polylines: dict[int, np.ndarray] = field(default_factory=dict)
+    positions: dict[int, np.ndarray] = field(default_factory=dict)
 
-    def paths(self, known: Ids, roads: Roads) -> tuple[Paths, Ids]:
-        """The checked routes in the codes of `known`, and the ids for their driver codes."""
-        sizes = np.array([len(links) for links in self.links])
-        self.refuse(sizes == 0, "has an empty route. Give it at least one link.")
-        self.refuse(sizes > MAX_ROUTE_LINKS, f"has more than {MAX_ROUTE_LINKS:,} links. Split the route.")
-        each, ids = pd.factorize(np.fromiter(chain.from_iterable(self.links), object), use_na_sentinel=False)
-        names, owner = _texts(ids), np.repeat(np.arange(len(sizes)), sizes)
-        codes = known.codes(names)[each]
-        for at in np.flatnonzero(codes == 0)[:1]:
-            raise InputError(
-                f"Request {self.labels[owner[at]]} has link {names[each[at]]}, which is unknown to the "
-                "model. Check the id, or update() the predictor with routes whose links= include it."
-            )
-        for at in np.flatnonzero(roads.breaks(roads.ids.codes(names)[each], owner))[:1]:
-            raise InputError(
-                f"Request {self.labels[owner[at]]} has a break: link {names[each[at]]} does not start where "
-                f"link {names[each[at - 1]]} ends. Give every link of the route, in order."
-            )
-        driver, drivers = pd.factorize(self.drivers)
-        return Paths(self.departure, driver + 1, sizes, codes, np.zeros(len(codes))), Ids(drivers)
+    def __post_init__(self) -> None:
+        usable = (self.departure >= FIRST_TIME) & (self.departure < LAST_TIME)
+        self.refuse(
+            np.flatnonzero(~usable),
+            "has a departure that is blank, before 1970 or after 2200. Check its time.",
+        )
 
-    def with_links(self, rows: np.ndarray, links: Sequence[Any]) -> "Requests":
-        found = dict(zip(rows.tolist(), links, strict=True))
-        return replace(self, links=[found.get(row, given) for row, given in enumerate(self.links)])
+    def refuse(self, rows: Any, fault: str) -> None:
+        for row in rows:
+            raise InputError(f"Request {self.labels[row]} {fault}")
 
-    def refuse(self, faulty: np.ndarray, fault: str) -> None:
-        if faulty.any():
-            raise InputError(f"Request {self.labels[faulty.argmax()]} {fault}")
+    def __len__(self) -> int:
+        return len(self.index)
 
 
-def read_requests(source: Any, timezone: str | None, **options: Any) -> Requests:
+def read_requests(source: Any, zone: Zone, **options: Any) -> Requests:
     """`source` is a DataFrame, a dict, a list of dicts, or a file that `read_table` reads with `options`."""
     if isinstance(source, Mapping):
         columnar = any(np.ndim(source[name]) for name in source if ROLES["departure"].candidates([name]))
-        source = pd.DataFrame(source if columnar else [source])
-    elif isinstance(source, list | tuple) and all(isinstance(item, Mapping) for item in source):
-        source = pd.DataFrame(source)
-    if options or not isinstance(source, pd.DataFrame):
-        source = read_table(source, ROLES, others=False, timezone=timezone, **options).frame
-    header = [str(name) for name in source.columns]
-    found = {role: source.iloc[:, at[0]] for role in ROLES if (at := ROLES[role].candidates(header))}
-    if not len(source) or "departure" not in found or not ("links" in found or ENDS.keys() <= found.keys()):
+        source = source if columnar else [source]
+    if _is_file(source):
+        source = _read_file(source, zone(), options)
+    elif options:
+        source = _read_file(pd.DataFrame(source), zone(), options)
+    found = Fields.of(source, ROLES, "requests")
+    found.check_names("request field", ROLES, ECHOES)
+    origins, destinations, positions = (_places(found, place) for place in PLACES)
+    ends = None if origins is None or destinations is None else np.stack([origins, destinations], 1)
+    has_routes = ends is not None or "links" in found or "polyline" in found
+    if not (len(found.index) and "departure" in found and has_routes):
         raise InputError(
-            f"Give at least one request, with a departure and either links or all of {', '.join(ENDS)}. "
-            f"Found {len(source):,}, with: {some(header, 20) or 'no columns'}."
+            "Give at least one request, with a departure and either links, a polyline, or all of origin_lat, "
+            f"origin_lon, destination_lat and destination_lon. {found.listing}"
         )
-    labels = pd.Index(found["request"]) if "request" in found else source.index
-    ends = np.full((len(source), len(ENDS)), np.nan)
-    if ENDS.keys() <= found.keys():
-        ends = np.column_stack([pd.to_numeric(found[role], errors="coerce").astype(float) for role in ENDS])
-    cells = found["links"].tolist() if "links" in found else [None] * len(source)
-    located = np.isfinite(ends).all(1)
-    links = [_links(cell, has_ends) for cell, has_ends in zip(cells, located, strict=True)]
-    drivers = (
-        _texts(found["driver"].to_numpy(object, na_value=""))
-        if "driver" in found
-        else np.full(len(source), "")
-    )
+    labels = pd.Index(found.columns["request"]) if "request" in found else found.index
     requests = Requests(
-        source.index,
+        found.index,
         labels,
-        _departures(found["departure"], labels, timezone),
-        drivers,
-        links,
-        ends.reshape(-1, 2, 2),
+        city_times(found.columns["departure"], lambda row: f"Request {labels[row]}: departure", zone),
+        found.texts("driver"),
+        ends,
+        {row: links for row, cell in found.filled("links").items() if (links := _links(cell))},
+        {row: line_points(cell, latitude_first=True) for row, cell in found.filled("waypoints").items()},
+        {row: line_points(cell) for row, cell in found.filled("polyline").items()},
+        {} if positions is None else {row: at for row, at in enumerate(positions) if not np.isnan(at).all()},
     )
-    usable = (requests.departure >= FIRST_TIME) & (requests.departure < LAST_TIME)
-    requests.refuse(~usable, "has a departure that is blank, before 1970 or after 2200. Check its time.")
+    _check(requests)
     return requests
 
 
-def _departures(column: pd.Series, labels: pd.Index, timezone: str | None) -> np.ndarray:
-    if pd.api.types.is_datetime64_dtype(column):
-        return column.to_numpy("datetime64[us]")
-    times = [
-        local_time(value, timezone, f"Request {label}: departure")
-        for label, value in zip(labels, column.tolist(), strict=True)
-    ]
-    return pd.DatetimeIndex(times).to_numpy("datetime64[us]")
+def read_points(source: Any, name: str) -> tuple[pd.Index, np.ndarray]:
+    """The ids and `[n, (lon, lat)]` of a table, a file or a list of `(lat, lon)`."""
+    found = Fields.of(read_table(source, POINTS).frame if _is_file(source) else source, POINTS, name)
+    if found.names == ["0", "1"]:
+        found = Fields.of(pd.DataFrame(source).set_axis(["lat", "lon"], axis=1), POINTS, name)
+    if not (len(found.index) and "lat" in found and "lon" in found):
+        raise InputError(f"{name} must be a table of lat and lon. {found.listing}")
+    ids = pd.Index(found.columns["id"]) if "id" in found else found.index
+    return ids, np.c_[found.numbers("lon"), found.numbers("lat")]
 
 
-def _links(cell: Any, has_ends: bool) -> list[Any] | None:
+def _is_file(source: Any) -> bool:
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    return isinstance(first, str | os.PathLike)
+
+
+def _read_file(source: Any, timezone: str | None, options: dict[str, Any]) -> pd.DataFrame:
+    def read(timezone: str) -> pd.DataFrame:
+        return read_table(source, ROLES, timezone=timezone, **options).frame
+
+    frame = read(timezone or "UTC")
+    # Only stamps with an offset change with the zone that they are read in.
+    if timezone is None and not frame["departure"].equals(read("Etc/GMT-1")["departure"]):
+        raise unknown_zone("The departures are")
+    return frame
+
+
+def _places(found: Fields, place: str) -> np.ndarray | None:
+    axes = [f"{place}_lon", f"{place}_lat"]
+    if len(given := [axis for axis in axes if axis in found]) == 1:
+        raise InputError(f"The requests have {given[0]}, and need both {axes[1]} and {axes[0]}.")
+    return np.column_stack([found.numbers(axis) for axis in axes]) if given else None
+
+
+def _links(cell: Any) -> list[Any]:
     if isinstance(cell, str):
-        links = ["".join(groups) for groups in LINK_ID.findall(cell)]
-    elif pd.api.types.is_list_like(cell):
-        links = np.asarray(cell).tolist() if hasattr(cell, "dtype") else list(cell)
-    else:
-        links = [] if pd.isna(cell) else [cell]
-    return None if has_ends and not links else links
+        return ["".join(groups) for groups in LINK_ID.findall(cell)]
+    if hasattr(cell, "dtype"):
+        return np.ravel(cell).tolist()
+    cells = cell if pd.api.types.is_list_like(cell) else [cell]
+    return [one if isinstance(one, Hashable) else str(one) for one in cells]
 
 
-def _texts(ids: np.ndarray) -> np.ndarray:
-    """Ids as text. A column with gaps turns whole numbers to floats, and 7.0 is still 7."""
-    return np.array([str(int(one) if isinstance(one, float) and one.is_integer() else one) for one in ids])
+def _check(requests: Requests) -> None:
+    drawn = requests.links.keys() | requests.polylines.keys()
+    if requests.ends is None:
+        requests.refuse(
+            sorted(set(range(len(requests))) - drawn), "has an empty route. Give it at least one link."
+        )
+    requests.refuse(requests.links.keys() & requests.polylines.keys(), "has links and a polyline. Give one.")
+    requests.refuse(
+        drawn & requests.waypoints.keys(), "has waypoints beside its route. They go with two ends."
+    )
+    requests.refuse(
+        (row for row, points in requests.waypoints.items() if not len(points)),
+        "has waypoints that cannot be read. Give a list of [lat, lon].",
+    )
+    requests.refuse(
+        (row for row, points in requests.polylines.items() if len(points) < 2),
+        "has a polyline without two readable points. Give a list of [lon, lat], GeoJSON or WKT.",
+    )

@@ -71,6 +71,8 @@ def test_the_loss_is_huber_on_links_plus_the_routes_relative_error():
     expected = 2 * (0.5**2 / 2 + (3 - 0.5)) / 2 + 25 / 100 + 0.25
     for each in (loss, keras.losses.deserialize(keras.losses.serialize(loss))):
         assert float(each(np.float32([[40, 60, 0]]), np.float32([[35, 90, 7]]))) == pytest.approx(expected)
+    shares = np.float32([[-40, -60, 0]])
+    assert float(loss(shares, np.float32([[35, 90, 7]]))) == pytest.approx(25 / 100 + 0.25)
 
 
 PLACES = np.int32([[0, 2, -1], [1, 0, 2]])

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ from scipy.sparse.csgraph import floyd_warshall
 
 import keras_st as kst
 from keras_st.data.routes.sample import sample_routes
+from keras_st.tasks.predictor import from_description
 from keras_st.tasks.travel_time.requests import read_requests
 
 ROUTES, SINCE = sample_routes(days=5, trips_per_day=900, size=5), "2024-03-08"
@@ -37,7 +39,7 @@ def test_avg_is_the_shrunk_mean_by_hour():
 
 @pytest.mark.parametrize("cell", ['["Main St, 1", "b"]', "['Main St, 1' 'b']", '"Main St, 1" b'])
 def test_quoted_link_ids_stay_whole(cell):
-    assert read_requests({"departure": NOON, "links": cell}, None).links == [["Main St, 1", "b"]]
+    assert read_requests({"departure": NOON, "links": cell}, None).links == {0: ["Main St, 1", "b"]}
 
 
 def test_live_models_beat_avg_and_intervals_cover(avg, dueta):
@@ -62,11 +64,32 @@ def test_many_requests_equal_evaluate_and_their_links_add_up(dueta):
 
 def test_a_stale_feed_shows_and_still_gives_sensible_times(avg, dueta):
     late = REQUESTS[400:500].drop(columns="driver")
-    for stale in (TRAIN, ROUTES.until("2020-01-01")):
+    for stale in (TRAIN, ROUTES.until("2020-01-01"), None):
         found = dueta.predict(stale, late)
         assert (found["live_share"] == 0).all()
         np.testing.assert_allclose(found["seconds"], avg.predict(stale, late)["seconds"], rtol=0.4)
     assert dueta.predict(ROUTES, late)["live_share"].mean() > 0.8
+
+
+def test_a_table_of_speeds_is_live_traffic_while_it_is_fresh(dueta):
+    request = {"departure": NOON, "links": [0, 1, 2]}
+    usual = dueta.predict(None, request, per_link=True)
+    speeds = pd.DataFrame({"link": range(80), "speed_kmh": usual["speed_kmh"].mean() / 2})
+    jammed = dueta.predict(None, request, speeds=speeds)
+    assert jammed["seconds"][0] > 1.3 * usual["seconds"].sum()
+    in_mph = speeds.assign(speed_mph=speeds["speed_kmh"] / 1.609344).drop(columns="speed_kmh")
+    for time, share in (("11:58", 1), ("10:59", 0), ("12:01", 0)):
+        found = dueta.predict(
+            None, request, speeds=in_mph.assign(time=f"2024-03-08 {time}").to_dict("records")
+        )
+        assert found["live_share"][0] == share
+        assert found["seconds"][0] == pytest.approx((jammed if share else usual)["seconds"].sum(), 1e-4)
+    for table, words in (
+        (speeds.assign(speed_kmh=900), "impossible"),
+        (speeds.set_axis(["link", "speed"], axis=1), "unit"),
+    ):
+        with pytest.raises(kst.InputError, match=words):
+            dueta.predict(None, request, speeds=table)
 
 
 def test_requests_come_in_any_form(dueta, tmp_path):
@@ -117,9 +140,11 @@ def test_coordinates_take_the_fastest_path(avg):
     ]
     requests = (pd.concat(ends, axis=1) + 1e-4).assign(departure=NOON)
     found = avg.predict(ROUTES, requests)
-    np.testing.assert_allclose(found["seconds"], floyd_warshall(matrix)[origins, destinations], rtol=1e-5)
+    np.testing.assert_allclose(
+        found["seconds"], avg.schema.detour * floyd_warshall(matrix)[origins, destinations], rtol=1e-5
+    )
     assert [links["to_node"][route[-1]] for route in found["links"]] == destinations
-    with pytest.raises(kst.InputError, match="Request 0 starts or ends over 1,000 m"):
+    with pytest.raises(kst.InputError, match="Request 0 has an origin over 1,000 m"):
         avg.predict(ROUTES, requests.assign(origin_lat=41.0))
 
 
@@ -159,6 +184,21 @@ def exported(dueta, tmp_path_factory):
     return call
 
 
+def test_a_client_needs_no_drivers_ids_and_takes_replies_padded_by_a_batch(dueta, exported):
+    def batching(request, signature):
+        reply = exported(request, signature)
+        if signature == "serving_default":
+            reply["link_seconds"] = np.pad(reply["link_seconds"], [(0, 0), (0, 3)])
+        return {name: array.astype(str) if array.dtype == object else array for name, array in reply.items()}
+
+    client = replace(from_description(dueta.describe(public=True)), server=batching)
+    assert (len(client.schema.drivers), len(dueta.schema.drivers)) == (0, 40)
+    ends = {"origin_lat": 40.73, "origin_lon": -73.99, "destination_lat": 40.736, "destination_lon": -73.983}
+    requests = [*REQUESTS[400:405].to_dict("records"), {"departure": NOON, "driver": 3, **ends}]
+    found, expected = (each.predict(ROUTES, requests, level=90) for each in (client, dueta))
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-4)
+
+
 def plain_request():
     """Two routes as another language would send them, padded with a first value."""
     return {
@@ -179,13 +219,12 @@ def plain_request():
 def test_the_export_takes_traffic_in_any_order_and_ignores_padding(dueta, exported):
     request = plain_request()
     reply = exported(request)
-    for name, expected in dueta.run_local(request).items():
-        np.testing.assert_allclose(reply[name], expected, rtol=1e-4)
     np.testing.assert_allclose(reply["live_share"], [2 / 3, 0], rtol=1e-5)
-    minutes = {"minute": np.int32([28_498_320, 28_500_000])}
-    np.testing.assert_allclose(
-        exported(minutes, "usual")["link_seconds"], dueta.run_local(minutes, "usual")["link_seconds"], 1e-5
-    )
+    alone = {"departure": "2024-03-08 12:00", "links": [1]}
+    assert reply["seconds"][1] == pytest.approx(dueta.predict(None, alone)["seconds"][0], 1e-4)
+    request["traffic_links"][0] = ["0", "2", "1"]
+    request["traffic_length"][0] = 2
+    np.testing.assert_allclose(exported(request)["link_seconds"], reply["link_seconds"], rtol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ class EtaTrees(Usual, Estimator):
         for inputs, seconds, weights in batches:
             features, usual = self._features(inputs)
             rows.append(features[weights > 0])
-            labels.append(np.log(seconds.sum(1) / usual.sum(1))[weights > 0])
+            labels.append(np.log(np.abs(seconds).sum(1) / usual.sum(1))[weights > 0])
         return lightgbm.Dataset(np.concatenate(rows), np.concatenate(labels))
 
     def _features(self, inputs: Arrays) -> tuple[np.ndarray, np.ndarray]:
@@ -83,7 +83,7 @@ class EtaTrees(Usual, Estimator):
         columns += [attributes[:, 0], attributes[np.arange(len(links)), size - 1]]
         around = self.at(near, minute, inputs["own"])[0]
         for at, times, traffic in (
-            (links, usual, on_route(inputs, "traffic")),
+            (links, usual, on_route(inputs, inputs["traffic"])),
             (near, around, inputs["traffic"]),
         ):
             counts = traffic[..., 4]
