@@ -73,7 +73,9 @@ class Trips:
         key = f"hash({', '.join(end + field for end in self.ends for field in ('minute', *place))})"
         counts = "".join(f', "{count}"' for count in self.counts)
         telling = f'SELECT * FROM ({self._rows}) WHERE "{self.counts[0]}" > 0' if counts else self._rows
-        pairs = repeating_parts(self.engine, telling, f"hash({key}{counts})", latest=bool(counts))
+        pairs = repeating_parts(
+            self.engine, telling, f"hash({key}{counts})" if counts else key, latest=bool(counts)
+        )
         if pairs.empty:
             return
         originals = f"""SELECT copy, {key} AS key FROM ({self._rows})

@@ -1,10 +1,11 @@
 """Files that hold the same rows, such as a month stored both whole and in parts."""
 
+import numpy as np
 import pandas as pd
 
 from keras_st.data.tables.engine import DuckDBSession
 
-SAMPLE_ROWS = 200_000
+SAMPLE_ROWS = 30_000
 # Unrelated files agree on at most a third of their keys, however coarse those are.
 ALIKE = 0.75
 ENOUGH = 10
@@ -28,12 +29,14 @@ def repeating_parts(engine: DuckDBSession, rows: str, key: str, latest: bool) ->
     sizes = hours.groupby("part")["n"].sum().sort_index(ascending=False)
     order = sizes.index if latest else sizes.sort_values(ascending=False, kind="stable").index
     ranks = engine.register(pd.DataFrame({"part": order, "rank": range(len(order))}))
+    # Keys are sampled alike in every part, except in the hours of a part that is too small for that.
+    every = shared["n"].sum() // SAMPLE_ROWS + 1
+    is_small = shared["part"].map(sizes) < 5 * ENOUGH * every
+    rates = shared.assign(every=np.where(is_small, 1, every)).groupby("hour", as_index=False)["every"].min()
     sample = engine.frame(f"""
-        SELECT part, rank, minute // 60 AS hour, {key} AS key, count(*) AS n
-        FROM ({rows}) JOIN {ranks} USING (part)
-        WHERE minute // 60 IN (SELECT hour FROM {engine.register(shared)})
-            AND {key} % {shared["n"].sum() // SAMPLE_ROWS + 1} = 0
-        GROUP BY ALL ORDER BY rank""")
+        SELECT part, rank, hour, {key} AS key, count(*) AS n
+        FROM ({rows}) JOIN {engine.register(rates)} ON hour = minute // 60 JOIN {ranks} USING (part)
+        WHERE {key} % every::UBIGINT = 0 GROUP BY ALL ORDER BY rank""")
     sample["original"] = sample.groupby(["key", "n"])["part"].transform("first")
     matches = sample[sample["part"] != sample["original"]].groupby(["part", "original"]).size()
     keys = sample.groupby(["part", "hour"]).size()

@@ -13,7 +13,7 @@ from keras_st.data.demand.demand import Demand
 from keras_st.data.reading import remembered
 from keras_st.data.tables import TIME, Role, Source, plain_name, read_table
 from keras_st.data.tables.values import WRITTEN_NUMBER
-from keras_st.data.tables.zones import STANDARD
+from keras_st.data.tables.zones import STANDARD, standard_offset
 from keras_st.errors import InputError, check_choice
 
 DATE = "date|day|datum|fecha"
@@ -73,7 +73,8 @@ def _read(
         days = next((t for t in (times, written) if t.equals(t.dt.normalize())), None)
         times = times if days is None else days + DAY - pd.Timedelta(seconds=1)
     elif timezone and not options.get("clock") and _ignores_spring(times, timezone):
-        return _read(source, timezone, readings, **options | {"clock": STANDARD})
+        options["clock"], in_utc = STANDARD, (times - standard_offset(timezone)).dt.tz_localize("UTC")
+        times = in_utc.dt.tz_convert(timezone).dt.tz_localize(None)
 
     numbers = _numbers(rows.frame.drop(columns="time"), readings or {})[times.notna()]
     events = {name: _is_event(name, numbers[name]) for name in numbers} | dict(readings or {})
@@ -123,7 +124,7 @@ def _is_event(name: str, column: pd.Series) -> bool:
 
 def _sentinels(column: pd.Series) -> pd.Series:
     """Values such as -9999 and 999.9. The latter is also a pressure, and 9999 a visibility in metres."""
-    odd = [value for value in column.dropna().unique() if re.fullmatch(SENTINEL, f"{value:.7g}")]
+    odd = [value for value in column[column.abs() >= 99].unique() if re.fullmatch(SENTINEL, f"{value:.7g}")]
     largest = column[~column.isin(odd)].abs().max()
     possible = 9999 if "vis" in plain_name(column.name) else 3 * largest if largest >= 0 else 1000
     return column.isin([value for value in odd if value < 0 or value > possible]) | (column.abs() > 1e19)

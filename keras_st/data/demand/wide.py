@@ -21,13 +21,8 @@ def wide_columns(numbers: pd.DataFrame) -> list[str]:
 
 def melt(table: LoadedTable, totals: list[str]) -> None:
     """Go on with one row for each cell. Columns that add up the others are left out, and join `totals`."""
-    whole = [
-        part
-        if part.frame is None
-        else frame_part(table.engine, part.frame, lambda header: range(len(header)))
-        for part in table.parts
-    ]
-    table.assign(table.named, whole)
+    if (frame := table.parts[0].frame) is not None:
+        table.assign(table.named, [frame_part(table.engine, frame, lambda header: range(len(header)))])
     long, unused = [], []
     for part, (rows, found) in zip(table.parts, table.typed(["time"]), strict=True):
         free = {name: i for i, name in enumerate(part.header) if name and i not in found["time"]}

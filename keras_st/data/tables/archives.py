@@ -2,7 +2,6 @@
 
 import bz2
 import codecs
-import gzip
 import lzma
 import os
 import shutil
@@ -13,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from isal import igzip
 
 from keras_st.data.tables.sources import COMPRESSED, EXCEL, PARQUET, readable, tables_in
 from keras_st.errors import InputError
 
-OPENERS: dict[str, Callable[..., Any]] = dict(zip(COMPRESSED, (gzip.open, bz2.open, lzma.open), strict=True))
+OPENERS: dict[str, Callable[..., Any]] = dict(zip(COMPRESSED, (igzip.open, bz2.open, lzma.open), strict=True))
 MAX_EXPANSION = 100  # Tables pack to between a third and a thirtieth of their size.
 ANY_FILE_BYTES = 100_000_000
 CHUNK_BYTES = 2**20
@@ -58,7 +58,7 @@ def _gzip_size(path: Path, most: int) -> int:
         declared = int.from_bytes(file.read(), "little")
     if declared <= most:
         return declared
-    with gzip.open(path) as stream:
+    with igzip.open(path) as stream:
         return stream.seek(most + 1)
 
 

@@ -34,8 +34,9 @@ class DuckDBSession:
         self._numbers = count()
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
-            # Sharing subexpressions would run each rare spelling's parser on every row.
-            "disabled_optimizers": "common_subexpressions",
+            # Sharing subexpressions would run each rare spelling's parser on every row,
+            # and a join for each column's list of blanks takes long to plan.
+            "disabled_optimizers": "common_subexpressions,in_clause",
             "temp_directory": str(self.scratch / "spill"),
         }
         self._database = duckdb.connect(config=settings)

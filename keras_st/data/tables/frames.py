@@ -97,7 +97,7 @@ def _retyped(column: pd.Series) -> pd.Series:
     """A text file's column as booleans or numbers, if all of it reads so."""
     if column.dtype != "str" or column.isna().all():
         return column
-    values = column.dropna().drop_duplicates().str.strip().str.lower()
+    values = column.drop_duplicates().dropna().str.strip().str.lower()
     if values.isin(["true", "false"]).all():
         return (
             (column.str.strip().str.lower() == "true")
@@ -105,5 +105,6 @@ def _retyped(column: pd.Series) -> pd.Series:
             .mask(column.isna())
         )
     if values.str.fullmatch(r"-?(0|[1-9]\d{0,14})?(\.\d+)?(e[-+]?\d+)?").all():
-        return pd.to_numeric(column, errors="coerce")
+        codes, distinct = column.factorize(use_na_sentinel=False)
+        return pd.Series(pd.to_numeric(distinct, errors="coerce")[codes], column.index)
     return column

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from keras_st.data.reading import Remembered
 from keras_st.data.tables.headers import DATE
 from keras_st.data.tables.parts import SourceFile
-from keras_st.data.tables.points import PATH, POINT, holds
+from keras_st.data.tables.points import PATH, POINT
 from keras_st.data.tables.roles import Columns, Role, as_names, plain_name
 from keras_st.errors import InputError, check_choice, some
 
@@ -69,10 +69,10 @@ def _position(header: Sequence[str], name: str, role: str, label: str, listing: 
 def _times(part: SourceFile, found: Candidates, role: str) -> list[int]:
     """The one column of dates, if no name fits, or only that of a column of hours."""
     named = found[role]
-    if named and not holds(re.compile(r"\d\d?"), part.sample(named[0])):
+    if named and not part.holds(re.compile(r"\d\d?"), named[0]):
         return named
     taken = {position for positions in found.values() for position in positions}
-    dated = [i for i in range(len(part.header)) if i not in taken and holds(DATE, part.sample(i))]
+    dated = [i for i in range(len(part.header)) if i not in taken and part.holds(DATE, i)]
     if named:
         dated = [i for i in dated if any(re.search("[1-9].?:", value) for value in part.sample(i))]
     return dated if len(dated) == 1 else named
@@ -83,9 +83,9 @@ def _shapes(
 ) -> list[int]:
     """The columns of whole positions for the role `lat`. A path serves a reader that wants both its ends."""
     taken = {i for name, at in found.items() if name in columns or roles[name].kind == "other" for i in at}
-    samples = {i: part.sample(i) for i in range(len(part.header)) if i not in taken}
-    points = [i for i, sample in samples.items() if holds(POINT, sample)]
-    paths = [i for i, sample in samples.items() if "end_lat" in roles and holds(PATH, sample)]
+    free = [i for i in range(len(part.header)) if i not in taken]
+    points = [i for i in free if part.holds(POINT, i)]
+    paths = [i for i in free if "end_lat" in roles and part.holds(PATH, i)]
     # "pickup_point" plays the role that "pickup_point_lat" would.
     names = [f"{name} lat" if i in points else "" for i, name in enumerate(part.header)]
     if fitting := roles[lat].candidates(names):

@@ -1,5 +1,6 @@
 """One file or DataFrame, as DuckDB sees it."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from keras_st.data.tables.documents import is_json, shorter_names, write_records
@@ -74,12 +76,16 @@ class SourceFile:
         """The column's first cells as text."""
         return self._head[f"c{position}"].to_pandas()
 
-    def sample(self, position: int) -> list[str]:
+    def sample(self, position: int, rows: int = SAMPLE_ROWS) -> list[str]:
         """The column's first values as text, without the blank ones."""
         if f"c{position}" not in self._head.column_names:
             return []
-        values = self._head[f"c{position}"].drop_null().to_pylist()
-        return [text for value in values if (text := value.strip())]
+        values = pc.utf8_trim_whitespace(self._head[f"c{position}"].drop_null()[:rows])
+        return list(filter(None, values.to_numpy()))
+
+    def holds(self, shape: re.Pattern[str], position: int) -> bool:
+        """Whether most of the column's first values have this `shape`."""
+        return holds(shape, self.sample(position, 50))
 
     @cached_property
     def _head(self) -> pa.Table:

@@ -20,7 +20,7 @@ PATH = re.compile(r"(SRID=\d+;)?(MULTI)?LINESTRING ?Z? ?\(.*|\{.*LineString.*\}|
 
 def holds(shape: re.Pattern[str], sample: Sequence[str]) -> bool:
     """Whether most of a column's first values have this `shape`, such as a `POINT` or a `PATH`."""
-    filled = [value for value in sample[:50] if re.search(r"\d", value)]
+    filled = [value for value in sample if re.search(r"\d", value)]
     return 2 * sum(bool(shape.fullmatch(value)) for value in filled) > len(filled)
 
 

@@ -46,7 +46,7 @@ class PositionColumns:
         if max(abs(y), abs(x)) > 180 or min(abs(y), abs(x)) > 90:
             raise InputError(f"{found}, which are not degrees. Convert them to WGS84 latitude and longitude.")
         if self.lat == self.lon:
-            path = points.holds(points.PATH, self.part.sample(self.lat))
+            path = self.part.holds(points.PATH, self.lat)
             return [points.coordinate_sql(self.lat, index, self.last and path) for index in self._order]
         if why := self.city.swapped(y, x, at_sea=self.named):
             raise InputError(

@@ -215,7 +215,8 @@ class LoadedTable:
         return re.compile("|".join(usual + given))
 
     def _known(self, header: Sequence[str]) -> int:
-        return sum(bool(name and self._any_name.fullmatch(name)) for name in set(map(plain_name, header)))
+        words = (cell for cell in header if not cell.isascii() or cell.lower() != cell.upper())
+        return sum(bool(name and self._any_name.fullmatch(name)) for name in set(map(plain_name, words)))
 
     def _wanted(self, header: list[str]) -> set[int]:
         candidates = by_name(header, self.roles, self.named, "The DataFrame")

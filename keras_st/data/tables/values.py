@@ -14,11 +14,12 @@ WRITTEN_NUMBER = "[-−+]?(\\d[\\d.,'\u2019 \u00a0\u202f]*|[.,]\\d+)([eE][-+]?\\
 
 def as_numbers(text: pd.DataFrame) -> pd.DataFrame:
     """The columns that hold mostly numbers, or nothing, roughly read: enough to tell what they are."""
-    cells = pd.Series(text.to_numpy().ravel(), dtype="str").str.strip().replace("", None)
+    codes, distinct = pd.factorize(text.to_numpy().ravel(), use_na_sentinel=False)
+    cells = pd.Series(distinct, dtype="str").str.strip().replace("", None)
     written = cells.where(cells.str.fullmatch(WRITTEN_NUMBER)).str.replace("−", "-")
     ungrouped = written.str.replace(r"[^-+\d.,eE]|,(\d{3})\b", r"\1", regex=True).str.replace(",", ".")
-    numbers = pd.to_numeric(ungrouped, "coerce").to_numpy(float).reshape(text.shape)
-    filled = cells.notna().to_numpy().reshape(text.shape).sum(0)
+    numbers = pd.to_numeric(ungrouped, "coerce").to_numpy(float)[codes].reshape(text.shape)
+    filled = cells.notna().to_numpy()[codes].reshape(text.shape).sum(0)
     return pd.DataFrame(numbers, text.index, text.columns).loc[:, 2 * np.isfinite(numbers).sum(0) >= filled]
 
 

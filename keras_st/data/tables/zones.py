@@ -27,6 +27,10 @@ def abbreviations(timezone: str) -> dict[str, timedelta]:
     )
 
 
+def standard_offset(timezone: str) -> timedelta:
+    return min(day.utcoffset() or timedelta() for day in seasons(timezone))
+
+
 def parse_offset(text: str) -> timedelta | None:
     """The offset that `text` ends in, such as "+05:30"."""
     found = re.search(r"([+-])(\d\d??):?(\d\d)?$", text)
@@ -36,7 +40,7 @@ def parse_offset(text: str) -> timedelta | None:
 def named_clock(name: str, timezone: str | None) -> Clock | None:
     """The clock that `name` stands for, in a city of that `timezone`."""
     if name.lower() in (STANDARD, "lst", "local standard"):
-        return min(day.utcoffset() or timedelta() for day in seasons(timezone)) if timezone else None
+        return standard_offset(timezone) if timezone else None
     if name in ("UTC", "GMT"):
         return "UTC"
     if "/" in name:
