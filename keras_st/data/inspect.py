@@ -16,6 +16,8 @@ from keras_st.data.demand.libcity import find_libcity
 from keras_st.data.tables import LoadedTable, Role, Source
 from keras_st.data.tables.parts import SAMPLE_ROWS
 from keras_st.data.tables.roles import check_columns
+from keras_st.data.visits.google import is_timeline
+from keras_st.data.visits.gps import is_track
 from keras_st.errors import DataWarning, check_choice
 
 KINDS = ("demand", "visits", "routes")
@@ -111,9 +113,8 @@ def _holds_fixes(table: LoadedTable) -> bool:
 
 
 def _holds_tracks(path: Path) -> bool:
-    return any(
-        file.suffix.lower() in (".gpx", ".plt") for file in (path.rglob("*") if path.is_dir() else [path])
-    )
+    files = filter(Path.is_file, path.rglob("*") if path.is_dir() else [path])
+    return any(is_track(file) or is_timeline(file) for file in files)
 
 
 def _extent(data: Any) -> list[str]:

@@ -21,7 +21,8 @@ LEVEL_MINUTES = 360
 def usual_totals(like: object) -> Usual | None:
     """The routine that a `Demand`, a predictor or a client knows."""
     if not isinstance(like, Demand):
-        return getattr(like, "usual_totals", None)
+        usual = getattr(like, "usual_totals", None)
+        return usual if usual and usual(np.arange(0, 7 * DAY_MINUTES, 60)).any() else None
     step, day = like.layout.step_minutes, like.layout.steps_per_day
     first = max(len(like) - WEEKS * 7 * day, 0)
     totals = np.where(like.observed[first:], like.counts[first:, :, 0].sum(1), np.nan)
@@ -83,7 +84,8 @@ def quiet_ends(first: int, stop: int, step: int, usual: Usual) -> tuple[int, int
     if stop > midnight + DAY_MINUTES:
         return 0, 0
     ends = np.arange(midnight, first, step), np.arange(stop, midnight + DAY_MINUTES, step)
-    before, after = (len(begins) if len(begins) and usual(begins).sum() < 5 else 0 for begins in ends)
+    little = min(5, usual(np.arange(midnight, midnight + DAY_MINUTES, step)).sum() / 10)
+    before, after = (len(begins) if len(begins) and usual(begins).sum() < little else 0 for begins in ends)
     return before, after
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keras_st import DataWarning, Demand, read_demand
+from keras_st import DataWarning, Demand, fit, read_demand
 
 
 def steady(start, end, every="2min", **options):
@@ -146,12 +146,14 @@ def test_closed_nights_and_quiet_hours_stay_zeros(weeks, rates):
     assert demand.observed[1:-1].all()
 
 
-def test_one_nights_file_is_judged_by_the_routine_of_like():
+@pytest.mark.parametrize("fitted", [False, True])
+def test_one_nights_file_is_judged_by_the_routine_of_like(fitted):
     times = hourly_trips(np.tile(METRO_WEEK, 5))
     before, night = (
         read(times[times < "2024-04-30"], step="1h"),
         times[times.dt.date.astype(str) == "2024-04-30"],
     )
+    before = fit("ha", before, verbose=0) if fitted else before
     whole = read(night, like=before)
     assert (span(whole), unknown(whole)) == (("04-30 00:00", "05-01 00:00"), [])
     assert unknown(read(night[~night.dt.hour.isin([9, 10])], like=before)) == ["04-30 09:00", "04-30 10:00"]
