@@ -125,13 +125,20 @@ def export(saved: str, folder: str) -> None:
 def serve(served: list[str], data: list[str] | None = None, **options: Any) -> None:
     from keras_st.serving import server
 
-    server.serve(served, data=data and _source(data), **_reader_options(options), **options)
+    names = [Path(path).stem for path in served if Path(path).is_file()]
+    by_model: dict[str, list[str]] = {}
+    for item in data or ():
+        name, _, path = item.partition("=")
+        sources = {name: path} if path and name in names else dict.fromkeys(names, item)
+        for model, source in sources.items():
+            by_model.setdefault(model, []).append(source)
+    server.serve(served, data=by_model or data, **_reader_options(options), **options)
 
 
 def _open(saved: str, data: list[str], options: dict[str, Any]) -> tuple[Any, Any]:
-    """A saved predictor, and the data read on its regions unless other regions are named."""
+    """A saved predictor, and the data read as its own was, unless other regions are named."""
     predictor, reading = kst.load(saved), _reader_options(options)
-    if predictor.card.task == "demand" and not reading.keys() & {"regions", "bounds", "shape", "cell_size"}:
+    if not reading.keys() & {"regions", "bounds", "shape", "cell_size"}:
         reading["like"] = predictor
     return predictor, _read(predictor.card.task, data, reading)
 

@@ -13,7 +13,7 @@ from keras_st.files import check_writable
 OUTPUTS = ("out", "forecast", "report")
 INPUTS = (
     *("saved", "data", "source", "regions", "weather", "weather_forecast", "events", "groups"),
-    *("links", "trips", "network", "requests"),
+    *("links", "trips", "network", "requests", "speeds"),
 )
 
 

@@ -64,11 +64,28 @@ SCORING: Flags = AHEAD | {
     "every": {"help": "demand: the time between forecast origins, such as 1D"},
     "min-actual": {"help": "demand: the least actual that counts in MAPE", "type": float},
     "targets": {"help": "next place: a boolean column that marks the targets"},
+    "known-time": {"help": "next place: tell the model each target's time", "action": "store_true"},
+    "new-only": {"help": "next place: score first visits alone", "action": "store_true"},
+    "by-ends": {"help": "travel time: give the model each trip's two ends alone", "action": "store_true"},
+}
+RANKING: Flags = {
+    "top-k": {"help": "next place: how many places to rank", "type": int},
+    "users": {"help": "next place: whom to answer for", "nargs": "+"},
+    "at": {"help": "next place: when the next visit is, such as 18:00"},
+    "new-only": {"help": "next place: rank only places that are new to the user", "action": "store_true"},
+    "near": {
+        "help": "next place: rank places near here",
+        "type": float,
+        "nargs": 2,
+        "metavar": ("LAT", "LON"),
+    },
+    "within": {"help": "next place: metres from --near (1000)", "type": float},
+    "candidates": {"help": "next place: rank only these places", "nargs": "+"},
 }
 TABLE: Flags = {"out": {"help": "a .csv or .parquet file to write, in place of standard output"}}
 SAVED: Flags = {"out": {"help": "the .kst file to write", "required": True}}
 SERVING: Flags = {
-    "data": {"help": "the history or traffic to hold and follow: files, or a quoted glob", "nargs": "+"},
+    "data": {"help": "files or quoted globs to hold and follow; NAME=PATH is for one model", "nargs": "+"},
     "host": {"help": "the address to listen on (127.0.0.1)"},
     "port": {"help": "(8501)", "type": int},
     "token": {"help": "what callers must send as a bearer token (KERAS_ST_TOKEN)"},
@@ -117,7 +134,8 @@ COMMANDS: dict[str, tuple[str, list[str], Flags]] = {
         TABLE
         | AHEAD
         | {"weather-forecast": {"help": "demand: a file of forecast weather"}}
-        | {"top-k": {"help": "next place: how many places to rank", "type": int}}
+        | RANKING
+        | {"speeds": {"help": "travel time: a file of links' present speeds"}}
         | {"requests": {"help": "travel time: a file of departures and routes"}},
     ),
     "evaluate": (

@@ -28,7 +28,7 @@ def demand_map(demand: Demand, *, channel: str | None = None, ax: "Axes | None" 
     check_choice("channel", channel, demand.channels)
     if not demand.observed.any():
         raise InputError("There is no known step to draw. Check the times given to until() and since().")
-    mean = demand.counts[demand.observed, :, demand.channels.index(channel)].mean(0, np.float64)
+    mean = demand.counts[..., demand.channels.index(channel)].sum(0, np.float64) / demand.known.sum(0).clip(1)
     label = f"Mean {channel} in {demand.layout.step_minutes} min"
     title = f"{demand.start:%Y-%m-%d} to {demand.times[-1]:%Y-%m-%d}"
     return region_map(demand.layout, mean, title, label, ax, norm=PowerNorm(0.5, vmin=0))

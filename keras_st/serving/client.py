@@ -75,6 +75,14 @@ class Client:
         """The options that a reader applies when it is given this client as `like=`."""
         return self._on_one_version(lambda predictor: predictor.reading)
 
+    def usual_totals(self, minutes: np.ndarray) -> np.ndarray:
+        """The city's routine, by which `read_demand(like=client)` finds outages."""
+        return self._on_one_version(lambda predictor: predictor.usual_totals(minutes))
+
+    def aligned(self, visits: Any) -> Any:
+        """Stays from GPS at the model's places, for `read_visits(like=client)`."""
+        return self._on_one_version(lambda predictor: predictor.aligned(visits))
+
     def __repr__(self) -> str:
         return f"Client({self.url!r}, {self.name!r})"
 

@@ -12,13 +12,16 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from keras_st.data.clock import duration
 from keras_st.data.demand.demand import Demand
+from keras_st.data.routes.layouts import DRIVER
 from keras_st.errors import InputError, check_choice
 from keras_st.tasks.task import find_task
 
 MAX_ROWS = 500_000
 MAX_ROUTES = 10_000
 
-Table = Annotated[list[dict[str, Any]], Field(min_length=1), AfterValidator(pd.DataFrame)]
+Rows = Annotated[list[dict[str, Any]], Field(min_length=1)]
+Table = Annotated[Rows, AfterValidator(pd.DataFrame)]
+Ids = list[str | int]
 
 
 class Strict(BaseModel):
@@ -90,22 +93,33 @@ class DemandQuestion(Question):
 
 class NextPlaceQuestion(Question):
     top_k: int = 10
+    users: Ids | str | int | None = Field(None, description="By default, everyone in the data.")
+    at: str | None = Field(None, description='When the next visit is, such as "18:00".')
+    new_only: bool = False
+    near: tuple[float, float] | None = Field(None, description="A latitude and a longitude.")
+    within: float | None = Field(None, description="Metres from `near`.")
+    candidates: Ids | None = None
 
     def is_personal(self) -> bool:
         return True
 
     def check_size(self, predictor: Any, data: Any) -> None:
-        users = len(data.bounds) - 1
+        users = len(data.bounds) - 1 if self.users is None else np.size(self.users)
         _check_rows(users * min(self.top_k, len(predictor.schema.places)), "fewer users or places")
 
 
 class TravelTimeQuestion(Question):
-    requests: Annotated[Table, Field(description="Each has a departure, and links or two ends.")]
+    requests: Annotated[Rows, Field(description="Each has a departure, and links, a polyline or two ends.")]
     level: float | None = None
     per_link: bool = False
+    speeds: Table | None = Field(None, description="Links' present speeds.")
+
+    def history(self, predictor: Any) -> Any:
+        return None if self.data is None else super().history(predictor)
 
     def is_personal(self) -> bool:
-        return "driver" in self.requests
+        # The field has several spellings.
+        return any(DRIVER.candidates([name]) for request in self.requests for name in request)
 
     def check_size(self, predictor: Any, data: Any) -> None:
         if len(self.requests) > MAX_ROUTES:

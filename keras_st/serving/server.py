@@ -5,13 +5,13 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from keras_st.errors import InputError, check_count, require
+from keras_st.errors import InputError, check_choice, check_count, require
 from keras_st.files import FilePath
 from keras_st.serving.conventions import log
 
@@ -34,13 +34,17 @@ def serve(
         folder: One or more `.kst` files, folders that hold a folder for each export, or exports' folders.
         host: The address to listen on. By default only this machine can ask.
         port: The port, or 0 for any free one.
-        data: The history or traffic for the `.kst` files, as a path, a glob or a list.
+        data: The history or traffic for the `.kst` files, as a path, a glob or a list; or those by
+            the name of each model.
         token: What callers must send as a bearer token; by default, `KERAS_ST_TOKEN` if it is set.
         reading: Further arguments of the data's reader.
     """
     uvicorn = require("uvicorn", "serve")
     check_count("port", port, least=0, most=65_535)
     files, folders = _models([folder] if isinstance(folder, str | os.PathLike) else folder)
+    sources = data if isinstance(data, Mapping) else {file.stem: data for file in files if data is not None}
+    for name in sources:
+        check_choice("model for data", name, [file.stem for file in files])
     if (data is not None and not files) or (reading and data is None):
         raise InputError("Data is for .kst files, and a reader's options are for data. Give those too.")
     token = token or os.environ.get("KERAS_ST_TOKEN")
@@ -57,9 +61,9 @@ def serve(
             log.addHandler(logging.StreamHandler())
             log.setLevel(logging.INFO)
             log.propagate = False
-        predictors = {file.stem: LivePredictor(file, data, reading) for file in files}
-        personal = any(each.snapshot.predictor.card.task == "next_place" for each in predictors.values())
-        if personal and data is not None and not (token or is_loopback(listener.getsockname()[0])):
+        predictors = {file.stem: LivePredictor(file, sources.get(file.stem), reading) for file in files}
+        personal = any(predictors[name].snapshot.predictor.card.task == "next_place" for name in sources)
+        if personal and not (token or is_loopback(listener.getsockname()[0])):
             raise InputError(NEEDS_TOKEN)
         # A request is thousands of lists, which would keep the collector walking all of TensorFlow's objects.
         gc.freeze()

@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from google.protobuf import text_format
-from tensorflow_serving.servables.tensorflow.session_bundle_config_pb2 import BatchingParameters
 
 import keras_st as kst
 from keras_st.serving import client
@@ -37,9 +35,9 @@ class Batched(kst.Client):
 @pytest.mark.parametrize("name", PAPERS)
 def test_padding_and_a_limit_on_rows_change_no_answer(server, publish, exported, name, monkeypatch):
     paper = exported(name)
-    parameters = text_format.Parse((paper.folder / BATCHING).read_text(), BatchingParameters())
-    assert parameters.pad_variable_length_inputs
-    assert parameters.max_batch_size.value == client.MAX_BATCH_ROWS
+    parameters = (paper.folder / BATCHING).read_text()
+    assert f"max_batch_size {{ value: {client.MAX_BATCH_ROWS} }}" in parameters
+    assert "pad_variable_length_inputs: true" in parameters
     monkeypatch.setattr(client, "MAX_BATCH_ROWS", LIMIT)
     batched = Batched(server.url, publish(name, paper.folder))
     pd.testing.assert_frame_equal(paper.case.predict(batched), paper.prediction, rtol=1e-4, atol=1e-6)

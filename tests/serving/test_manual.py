@@ -1,7 +1,10 @@
 """The requests that the manual shows for other languages, sent as they stand."""
 
 import json
+import os
 import re
+import shlex
+import subprocess
 
 import numpy as np
 import pytest
@@ -9,7 +12,9 @@ from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import keras_st as kst
+from keras_st.datasets import sample_routes, sample_trips, sample_visits
 from tests.serving.papers import ROOT
+from tests.serving.running import serving
 
 pytestmark = pytest.mark.xdist_group("serving")
 
@@ -55,3 +60,36 @@ def test_tf_serving_can_read_the_model_config():
     assert {model.base_path.removesuffix(model.name) for model in config.model_config_list.config} == {
         "/models/"
     }
+
+
+def shell(title):
+    return re.search(rf'^```sh title="{title}"\n(.*?)^```', PAGE, re.DOTALL | re.MULTILINE)[1].splitlines()
+
+
+def test_the_three_curl_lines(tmp_path):
+    trips, visits, routes = (
+        sample_trips(days=9, shape=(2, 2)),
+        sample_visits(3, 7, 20),
+        sample_routes(2, 100, 4),
+    )
+    (tmp_path / "trips").mkdir()
+    trips.to_csv(tmp_path / "trips/march.csv", index=False)
+    visits.frame.to_csv(tmp_path / "visits.csv", index=False)
+    routes.traversals.to_csv(tmp_path / "traffic.csv", index=False)
+    kst.fit("ha", kst.read_demand(trips, shape=(2, 2))).save(tmp_path / "nyc.kst")
+    kst.fit("user_markov", visits).save(tmp_path / "places.kst")
+    kst.fit("avg", routes).save(tmp_path / "eta.kst")
+    with serving(tmp_path, *shlex.split(*shell("serve"))[2:]) as server:
+        # The lines stay as they are written, and curl is told where that address is today.
+        (tmp_path / ".curlrc").write_text(
+            f"connect-to = localhost:8501:{server.url[7:]}\nnoproxy = *\nsilent\n"
+        )
+        environment = os.environ | {"CURL_HOME": str(tmp_path)}
+        replies = [
+            json.loads(subprocess.check_output(line, shell=True, env=environment)) for line in shell("ask")
+        ]
+    assert [reply.get("error") for reply in replies] == [None] * 3
+    day, places, [eta] = (reply["rows"] for reply in replies)
+    assert len({row["time"] for row in day}) == 48
+    assert [(row["user"], row["rank"]) for row in places] == [("user-001", rank) for rank in (1, 2, 3)]
+    assert 30 < eta["seconds"] < 3_000

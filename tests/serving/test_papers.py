@@ -87,7 +87,10 @@ def test_the_c_runtime_answers_as_the_predictor_and_refuses_bad_requests(paper, 
             "fetches": {key: info.name for key, info in signatures[signature].outputs.items()},
         }
 
-    good = [*paper.exchanges, ("describe", {"known": [""]}, {"json": [paper.predictor.describe()]})]
+    good = [
+        *paper.exchanges,
+        ("describe", {"known": [""]}, {"json": [paper.predictor.describe(public=True)]}),
+    ]
     bad = list(bad_requests(paper.example["inputs"]))
     jobs = [job(signature, request) for signature, request, _ in good] + [
         job("serving_default", inputs) for inputs, _ in bad
