@@ -17,10 +17,12 @@ _HOMES = {
     "build": "api",
     "compare": "comparison",
     "fit": "api",
+    "forecast": "forecasting",
     "list_models": "zoo",
     "load": "api",
     "load_model": "api",
     "plot_forecast": "plots.forecast",
+    "pretrained": "forecasting",
     "read_demand": "data.demand.reader",
     "read_routes": "data.routes.reader",
     "read_visits": "data.visits.reader",
@@ -41,10 +43,12 @@ __all__ = [
     "build",
     "compare",
     "fit",
+    "forecast",
     "list_models",
     "load",
     "load_model",
     "plot_forecast",
+    "pretrained",
     "read_demand",
     "read_routes",
     "read_visits",
@@ -62,6 +66,7 @@ if TYPE_CHECKING:
     from keras_st.data.routes.routes import Routes
     from keras_st.data.visits.reader import read_visits
     from keras_st.data.visits.visits import Visits
+    from keras_st.forecasting import forecast, pretrained
     from keras_st.plots.forecast import plot_forecast, write_forecast
     from keras_st.serving.client import Client
     from keras_st.tuning import tune

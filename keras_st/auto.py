@@ -12,6 +12,7 @@ from scipy.optimize import nnls
 from keras_st import zoo
 from keras_st.errors import InputError, check_choice
 from keras_st.inputs.batches import Arrays
+from keras_st.inputs.demand.schema import WholeDays
 from keras_st.tasks.config import Config
 from keras_st.tasks.estimator import Estimator, State
 from keras_st.tasks.fitting import restore, train
@@ -25,6 +26,7 @@ MEMBERS: tuple[Member, ...] = (
     "dmvst",
     {"model": "dmvst", "epochs": 28, "learning_rate": 0.008, "weight_decay": 0.1},
     "lightgbm",
+    "anycity",
 )
 # A few days of validation rank the members only roughly, so this much of the weight is shared equally.
 EQUAL_SHARE = 0.5
@@ -33,22 +35,28 @@ SCALED_OPTIONS = ("epochs", "learning_rate")
 
 @dataclass
 class Blend(Estimator):
-    """A weighted mean of other rows of the zoo, all reading the same inputs.
+    """A weighted mean of one-step rows of the zoo, all reading the same inputs, and of one direct model.
+
+    The predictor mixes the two by the step ahead. A refit or an update leaves the direct model as it is.
 
     `epochs` and `learning_rate` scale each member's own in proportion; the other training options
     reach the members as they are given.
 
     Attributes:
-        names: Each member's row.
+        names: Each one-step member's row.
         options: Their resolved options.
         members: Their estimators.
         weights: Their shares, which sum to one.
+        direct: The direct member, if there is one.
+        direct_window: What it reads.
     """
 
     names: list[str]
     options: list[dict[str, Any]]
     members: list[Estimator]
     weights: np.ndarray
+    direct: Estimator | None = None
+    direct_window: WholeDays | None = None
 
     @classmethod
     def fit(cls, job: Job, *, members: Sequence[Member] = MEMBERS) -> Self:
@@ -59,13 +67,26 @@ class Blend(Estimator):
             )
         if job.previous:
             return cls._update(job, job.previous)
-        configs, fitted = [_member_config(job.config, member) for member in members], list[Estimator]()
-        for index, config in enumerate(configs):
+        configs = [_member_config(job.config, member) for member in members]
+        stepwise, direct = (
+            [each for each in configs if each.task_options.direct == kind] for kind in (False, True)
+        )
+        if not stepwise or len(direct) > 1:
+            raise InputError(
+                "members must hold a model of one step, such as 'dmvst', and at most one like 'anycity', "
+                f"not {members!r}."
+            )
+        fitted = list[Estimator]()
+        for index, config in enumerate(stepwise):
             # Ctrl-C leaves a blend of the members that had begun.
             if not (fitted and job.run.interrupted()):
-                fitted.append(_fit_member(job, config, index, len(configs)))
-        names, options = [each.spec.name for each in configs], [dict(each.options) for each in configs]
-        return cls(names[: len(fitted)], options[: len(fitted)], fitted, _weigh(fitted, job))
+                fitted.append(_fit_member(job, config, index, len(stepwise)))
+        names, options = [each.spec.name for each in stepwise], [dict(each.options) for each in stepwise]
+        blend = cls(names[: len(fitted)], options[: len(fitted)], fitted, _weigh(fitted, job))
+        if direct and not job.run.interrupted():
+            blend.direct = _fit_member(job, direct[0], len(stepwise), len(configs))
+            blend.direct_window = direct[0].task_options
+        return blend
 
     @classmethod
     def _update(cls, job: Job, previous: Any) -> Self:
@@ -86,16 +107,24 @@ class Blend(Estimator):
         state["options.json"] = json.dumps(self.options, default=lambda value: value.tolist()).encode()
         for index, member in enumerate(self.members):
             state |= {f"{index}/{name}": value for name, value in member.state().items()}
+        if self.direct:
+            state |= {f"direct/{name}": value for name, value in self.direct.state().items()}
+            state["direct.json"] = json.dumps(vars(self.direct_window)).encode()
         return state
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        names, members = np.asarray(state["names"]).tolist(), []
-        for index, name in enumerate(names):
-            prefix = f"{index}/"
-            own = {key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)}
-            members.append(restore(own, partial(zoo.find, name)))
-        return cls(names, json.loads(bytes(state["options.json"])), members, np.asarray(state["weights"]))
+        def member(folder: str, name: str) -> Estimator:
+            own = {key.removeprefix(folder): value for key, value in state.items() if key.startswith(folder)}
+            return restore(own, partial(zoo.find, name))
+
+        names = np.asarray(state["names"]).tolist()
+        members = [member(f"{index}/", name) for index, name in enumerate(names)]
+        blend = cls(names, json.loads(bytes(state["options.json"])), members, np.asarray(state["weights"]))
+        if "direct.json" in state:
+            blend.direct = member("direct/", "anycity")
+            blend.direct_window = WholeDays(**json.loads(bytes(state["direct.json"])))
+        return blend
 
 
 def blend_weights(errors: np.ndarray) -> np.ndarray:
@@ -138,10 +167,10 @@ def _member_config(blend: Config, member: Member) -> Config:
         name,
         [each for each, spec in zoo.ZOO.items() if spec.task == "demand" and spec is not blend.spec],
     )
-    window = vars(blend.task_options)
+    window = {} if zoo.find(name).input_options.direct else vars(blend.task_options)
     if clash := sorted(options.keys() & window.keys()):
         raise InputError(
-            f"All members read the same inputs. Give {clash[0]}= to {blend.spec.name!r}, not to a member."
+            f"One-step members share their inputs. Give {clash[0]}= to {blend.spec.name!r}, not to one."
         )
     given = {
         key: value for key, value in blend.given.items() if hasattr(Recipe, key) and key not in SCALED_OPTIONS
@@ -157,4 +186,4 @@ def _scaled(member: Config, blend: Config, usual: Mapping[str, Any]) -> Config:
         getattr(member.recipe, name) * getattr(blend.recipe, name) / (usual[name] or 1)
         for name in SCALED_OPTIONS
     )
-    return member.changed(epochs=max(round(epochs), 1), learning_rate=rate)
+    return member.changed(epochs=max(round(epochs), min(member.recipe.epochs, 1)), learning_rate=rate)

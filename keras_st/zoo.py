@@ -2,6 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from keras_st.errors import InputError, check_choice
+from keras_st.models.anycity import presets as anycity
 from keras_st.models.baselines.demand import presets as demand_presets
 from keras_st.models.baselines.next_place import presets as place_presets
 from keras_st.models.baselines.travel_time import presets as route_presets
@@ -47,6 +49,9 @@ _ROWS = (
            paper="Yao et al., AAAI 2018"),
     demand("stdaan", "stdaan.builder:stdaan", stdaan.DEFAULT, stdaan.PAPER, space=stdaan.SPACE,
            paper="Wang et al., IEEE TITS 2022", trainer="stdaan.trainer:JointTrainer"),
+    replace(demand("anycity", "anycity.builder:anycity", anycity.DEFAULT, space=anycity.SPACE,
+                   trainer="anycity.trainer:TuningTrainer"),
+            options_type="inputs.demand.schema:WholeDays", pretrained=True),
     ModelSpec("auto", "demand", "auto:Blend", {"default": demand_presets.AUTO}, is_network=False),
     demand("ha", "baselines.demand.naive:HistoricalAverage", demand_presets.HA, demand_presets.HA_PAPER),
     demand("last", "baselines.demand.naive:RepeatLag", demand_presets.LAST),
@@ -124,7 +129,8 @@ def register(name: str, builder: Callable[..., Any], *, like: str, **defaults: A
         name: The name for `build`, `fit` and `compare`.
         builder: A function from the task's profile, and keyword options, to a `keras.Model` on
             `profile.inputs()`. If it does not compile the model, the task's loss is used.
-        like: The model whose task, inputs and training recipe yours takes.
+        like: The model whose task, inputs and training recipe yours takes. Like `"anycity"`, it
+            forecasts many steps at once: see `keras_st.inputs.demand.days`.
         defaults: Options that differ from that model's, such as `history=12` or `epochs=30`.
     """
     if any(name == spec.name for spec in _ROWS):
@@ -133,7 +139,8 @@ def register(name: str, builder: Callable[..., Any], *, like: str, **defaults: A
         raise InputError(f"builder must be a function that returns a keras.Model, not {builder!r}.")
     model = find(like).resolve()
     shared = {option: value for option, value in model.options.items() if option not in model.model_options}
-    ZOO[name] = ModelSpec(name, model.spec.task, builder, {"default": shared | defaults})
+    spec, presets = model.spec, {"default": shared | defaults}
+    ZOO[name] = ModelSpec(name, spec.task, builder, presets, options_type=spec.options_type)
 
 
 def register_keras_objects() -> None:

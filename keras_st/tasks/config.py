@@ -8,7 +8,7 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any, Self
 
-from keras_st.errors import check_choice
+from keras_st.errors import check_choice, check_count
 from keras_st.tasks.task import Task, find_task
 from keras_st.training.recipe import Recipe
 
@@ -29,6 +29,8 @@ class ModelSpec:
         is_network: Which kind `builder` is.
         trainer: The `Trainer` of a network that trains in its own way.
         space: What `tune` searches with the default preset.
+        options_type: The dataclass of the options that shape its inputs, if that is not its task's usual one.
+        pretrained: Whether it comes with weights, so that a fit may have no epochs.
     """
 
     name: str
@@ -39,6 +41,12 @@ class ModelSpec:
     is_network: bool = True
     trainer: str | None = None
     space: Options = field(default_factory=dict)
+    options_type: str | None = None
+    pretrained: bool = False
+
+    @property
+    def input_options(self) -> Any:
+        return imported(self.options_type or find_task(self.task).options_type)
 
     def resolve(self, preset: str = "default", given: Options | None = None) -> "Config":
         """Check the options `given`, and fill in all the others."""
@@ -48,7 +56,7 @@ class ModelSpec:
             import_module("keras_st.backend")
         builder, given = imported(self.builder), dict(given or {})
         _, *own = inspect.signature(builder if self.is_network else builder.fit).parameters.values()
-        groups = (Recipe, find_task(self.task).options_type)
+        groups = (Recipe, self.input_options)
         parameters = [
             *own,
             *(each for group in groups for each in inspect.signature(group).parameters.values()),
@@ -87,15 +95,16 @@ class Config:
 
     @cached_property
     def recipe(self) -> Recipe:
+        check_count("epochs", self.options["epochs"], least=0 if self.spec.pretrained else 1)
         return Recipe(**self._of(Recipe))
 
     @cached_property
     def task_options(self) -> Any:
-        return self.task.options_type(**self._of(self.task.options_type))
+        return self.spec.input_options(**self._of(self.spec.input_options))
 
     @cached_property
     def model_options(self) -> dict[str, Any]:
-        taken = self._of(Recipe) | self._of(self.task.options_type)
+        taken = self._of(Recipe) | self._of(self.spec.input_options)
         return {name: value for name, value in self.options.items() if name not in taken}
 
     def changed(self, **options: Any) -> Self:

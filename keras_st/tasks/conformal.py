@@ -22,6 +22,10 @@ def at_level(quantiles: Any, level: float) -> np.ndarray:
         raise InputError(
             "Intervals are calibrated on validation data, and this fit had none. Fit with validation=."
         )
-    if not isinstance(level, Real) or not 1 < level <= LEVELS[-1]:
-        raise InputError(f"level={level!r} must be a percentage above 1 and up to {LEVELS[-1]}, such as 90.")
+    check_level(level)
     return np.apply_along_axis(lambda row: np.interp(level, LEVELS, row), -1, np.asarray(quantiles))
+
+
+def check_level(level: Any) -> None:
+    if not isinstance(level, Real) or not 1 < float(level) <= LEVELS[-1]:
+        raise InputError(f"level={level!r} must be a percentage above 1 and up to {LEVELS[-1]}, such as 90.")

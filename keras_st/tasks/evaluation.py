@@ -76,6 +76,7 @@ def error_metrics(frame: pd.DataFrame, min_actual: float | None = None) -> Metri
         "mape_count": int(large.sum()),
         "wape": float(100 * error.sum() / actual.sum()) if actual.any() else np.nan,
     }
-    if "lower" in frame:
-        metrics["coverage"] = float(100 * frame["actual"].between(frame["lower"], frame["upper"]).mean())
+    for suffix in (name.removeprefix("lower") for name in frame.columns if str(name).startswith("lower")):
+        inside = frame["actual"].between(frame[f"lower{suffix}"], frame[f"upper{suffix}"])
+        metrics[f"coverage{suffix}"] = float(100 * inside.mean())
     return metrics

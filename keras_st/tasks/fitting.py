@@ -50,7 +50,7 @@ def warm_started(job: Job, previous: Predictor, epochs: int | None = None) -> Jo
     """The job that trains on from `previous`, with nothing held out."""
     recipe = job.config.recipe
     if epochs is None:
-        epochs = max(round(recipe.epochs * UPDATE_EPOCH_SHARE), 1)
+        epochs = max(round(recipe.epochs * UPDATE_EPOCH_SHARE), min(recipe.epochs, 1))
     job = job.changed(epochs=epochs, learning_rate=recipe.learning_rate * UPDATE_RATE_SHARE)
     return replace(job, validation_mask=np.zeros_like(job.validation_mask), previous=previous, history=[])
 

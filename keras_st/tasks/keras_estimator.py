@@ -17,10 +17,16 @@ FILE = "model.keras"
 
 @dataclass
 class KerasEstimator(Estimator):
+    """With `eager`, calls are slower but the first traces no graph, which suits a program that makes few."""
+
     model: keras.Model
+    eager: bool = False
 
     def __call__(self, inputs: Arrays) -> Any:
-        return self._forward({name: inputs[name] for name in self.model.input})
+        inputs = {name: inputs[name] for name in self.model.input}
+        if self.eager:
+            return keras.tree.map_structure(keras.ops.convert_to_numpy, self.model(inputs, training=False))
+        return self._forward(inputs)
 
     @cached_property
     def _forward(self) -> Callable[[Arrays], Any]:

@@ -10,7 +10,7 @@ class Recipe:
     """The training options of every model. Each can be given to `fit`.
 
     Attributes:
-        epochs: Passes over the training targets.
+        epochs: Passes over the training targets. Only a pre-trained model may have none.
         epoch_targets: On larger data an epoch is a sample of this many targets, which bounds fit time.
         batch_size: Examples in a batch. What one example holds is the task's choice.
         learning_rate: Adam's highest rate.
@@ -36,7 +36,8 @@ class Recipe:
     xla: bool | str = False
 
     def __post_init__(self) -> None:
-        check_counts(epochs=self.epochs, epoch_targets=self.epoch_targets, batch_size=self.batch_size)
+        check_count("epochs", self.epochs, least=0)
+        check_counts(epoch_targets=self.epoch_targets, batch_size=self.batch_size)
         check_choice("xla", self.xla, (True, False, "auto"))
         if self.patience is not None:
             check_count("patience", self.patience)

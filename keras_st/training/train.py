@@ -10,7 +10,7 @@ from keras_st.inputs.batches import Batches
 from keras_st.training.callbacks import AnnealedEarlyStopping, Progress
 from keras_st.training.checkpoint import Checkpoint
 from keras_st.training.dataset import Dataset
-from keras_st.training.optimizer import annealing_conflict, make_optimizer
+from keras_st.training.optimizer import GroupedAdamW, annealing_conflict, make_optimizer
 from keras_st.training.recipe import Recipe
 from keras_st.training.run import Run
 from keras_st.training.strategies import find_strategy, ready_devices, worker_total
@@ -39,6 +39,7 @@ def train(
     seed: int = 0,
     metrics: Callable[[], Sequence[keras.Metric]] = list,
     callbacks: Sequence[keras.callbacks.Callback] = (),
+    optimizer_type: type[GroupedAdamW] = Optimizer,
 ) -> tuple[keras.Model, list[dict[str, float]]]:
     """Train a model and return it, on one device, with each epoch's logs.
 
@@ -56,6 +57,7 @@ def train(
         seed: Seeds the weights and dropout.
         metrics: Returns the weighted metrics to report beside the loss.
         callbacks: Further callbacks, for this stage alone.
+        optimizer_type: Takes the steps, in place of AdamW.
     """
     if not len(training):
         raise InputError(f"{label} has no targets to train on. Give more data, or a smaller validation=.")
@@ -73,7 +75,7 @@ def train(
     keras.utils.set_random_seed(seed)
     with strategy.scope() if strategy else nullcontext():
         model = make_model()
-        optimizer = make_optimizer(recipe, len(training), Optimizer)
+        optimizer = make_optimizer(recipe, len(training), optimizer_type)
         compiled = recipe.epochs * len(training) >= XLA_STEPS if recipe.xla == "auto" else recipe.xla
         xla = (compiled and strategy is None) if ON_TENSORFLOW else "auto"
         model.compile(optimizer, model.loss, weighted_metrics=metrics(), jit_compile=xla)

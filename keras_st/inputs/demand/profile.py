@@ -14,6 +14,7 @@ from keras_st.data.demand.layout import Layout
 from keras_st.errors import InputError
 from keras_st.inputs.batches import Arrays
 from keras_st.inputs.demand.closures import find_closures
+from keras_st.inputs.demand.days import INPUT_SPECS
 from keras_st.inputs.demand.record import Folded, first_kept, record_arrays
 from keras_st.inputs.demand.routine import Routine, fading
 from keras_st.inputs.demand.schema import DemandSchema, Window
@@ -65,10 +66,13 @@ class DemandProfile(Profile):
         aligned = self.schema.align(data)
         other = super().applied_to(self.schema.filled(aligned.with_unknown(find_closures(aligned))), trained)
         vars(other).update(seasons=self.seasons, maximum=self.maximum, weather_spread=self.weather_spread)
+        vars(other).update(aligned=aligned)
         return other
 
     def input_specs(self) -> InputSpecs:
         """As `DemandSchema` describes them."""
+        if self.window.direct:
+            return INPUT_SPECS
         example = self.schema.add_training_inputs(self.schema.make_inputs(self.data, np.zeros((1, 1), int)))
         return {name: ((None, *array.shape[2:]), array.dtype.name) for name, array in example.items()}
 
@@ -79,6 +83,11 @@ class DemandProfile(Profile):
     @property
     def window(self) -> Window:
         return self.schema.window
+
+    @cached_property
+    def aligned(self) -> Demand:
+        """The counts as a forecast would get them, with closures as zeros."""
+        return self.schema.align(self.given or self.data)
 
     @property
     def mean(self) -> np.ndarray:
@@ -182,7 +191,7 @@ def holidays_from(code: str | None, start: pd.Timestamp, end: pd.Timestamp) -> l
 
 
 def _first_schema(demand: Demand, window: Window) -> DemandSchema:
-    if demand.weather is None:
+    if demand.weather is None or window.direct:
         return DemandSchema(demand.layout, window, {})
     weather = demand.weather[demand.start - DAY : demand.end]
     if weather.empty:

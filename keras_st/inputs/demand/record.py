@@ -85,7 +85,7 @@ def joined(memory: Arrays, schema: DemandSchema, data: Demand) -> Demand:
     """The record in `memory` together with `data`, on the regions of both."""
     schema.check_layout(data)
     schema.filled_weather(data.weather)
-    new = on_layout(data, _with_regions_of(schema.layout, data.layout))
+    new = on_layout(data, with_regions_of(schema.layout, data.layout))
     if "record/counts" not in memory:
         return new
     old = on_layout(_recorded(memory, schema), new.layout)
@@ -136,7 +136,7 @@ def _recorded(memory: Arrays, schema: DemandSchema) -> Demand:
     )
 
 
-def _with_regions_of(fitted: Layout, given: Layout) -> Layout:
+def with_regions_of(fitted: Layout, given: Layout) -> Layout:
     """`fitted`, with the regions that are new in `given` too."""
     is_new = Ids(fitted.regions["id"]).codes(given.regions["id"]) == 0
     if not is_new.any():

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from keras_st.data.clock import from_minutes, to_minutes
+from keras_st.data.clock import DAY, from_minutes, to_minutes
 from keras_st.data.demand.demand import Demand
-from keras_st.data.demand.layout import Layout
+from keras_st.data.demand.layout import Layout, grid_regions
 from keras_st.data.ids import Ids
 from keras_st.errors import InputError, check_count, check_number, some, warn
 from keras_st.inputs.batches import Arrays
 from keras_st.inputs.demand.closures import SHUT_HOURS
+from keras_st.inputs.demand.days import MAX_DAYS, MIN_DAYS
 from keras_st.inputs.demand.routine import RECENT_DAYS, Routine
 from keras_st.inputs.demand.weather import LONGEST_LIFE, Range, believed, held
 
@@ -38,6 +39,8 @@ class Window:
         skip_quiet: On a large map that is mostly empty, train a network on the busy regions alone.
     """
 
+    direct: ClassVar[bool] = False
+
     history: int = 8
     lead: int = 0
     days: int = 0
@@ -58,6 +61,35 @@ class Window:
         check_number("hide", self.hide, most=1)
         if self.regions_per_example is not None:
             check_count("regions_per_example", self.regions_per_example)
+
+
+@dataclass(frozen=True)
+class WholeDays(Window):
+    """The options of a direct model, whose inputs `keras_st.inputs.demand.days` describes.
+
+    Attributes:
+        days: The most days of history that it reads.
+        regions_per_example: Train each example on this many regions, not the whole map. The model then
+            has no weight for a region, so it also forecasts those that are new since its fit.
+    """
+
+    direct: ClassVar[bool] = True
+
+    days: int = MAX_DAYS
+    history: int = field(default=0, init=False)
+    lead: int = field(default=0, init=False)
+    weeks: int = field(default=0, init=False)
+    spread: int = field(default=0, init=False)
+    typical: bool = field(default=False, init=False)
+    run: int = field(default=1, init=False)
+    min_label: float = field(default=0, init=False)
+    hide: float = field(default=0, init=False)
+    skip_quiet: bool = field(default=False, init=False)
+
+    def __post_init__(self) -> None:
+        check_count("days", self.days, least=MIN_DAYS, most=MAX_DAYS)
+        if self.regions_per_example is not None:
+            check_count("regions_per_example", self.regions_per_example, least=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +114,11 @@ class DemandSchema:
     weather_ranges: dict[str, Range] = field(default_factory=dict)
     weather_life: int = LONGEST_LIFE
     routine: Routine | None = None
+
+    @classmethod
+    def of_any_city(cls, window: WholeDays) -> Self:
+        """A schema with no regions, for a model that takes its layout from the data."""
+        return cls(Layout(grid_regions((0, 0)), DAY, (), grid=False), window, {})
 
     @cached_property
     def lags(self) -> np.ndarray:
@@ -184,6 +221,7 @@ class DemandSchema:
         return {
             "layout": self.layout.to_json(),
             "window": vars(self.window),
+            "direct": self.window.direct,
             "weather": self.weather,
             "weather_ranges": self.weather_ranges,
             "weather_life": self.weather_life,
@@ -195,7 +233,7 @@ class DemandSchema:
     def from_json(cls, fields: dict[str, Any]) -> Self:
         return cls(
             Layout.from_json(fields["layout"]),
-            Window(**fields["window"]),
+            (WholeDays if fields.get("direct") else Window)(**fields["window"]),
             fields["weather"],
             {name: Range(*values) for name, values in fields["weather_ranges"].items()},
             fields["weather_life"],

@@ -7,7 +7,9 @@ narrowed until it held no count at all, to miss as often as the level allows.
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
+from keras_st.inputs.demand.days import KNOTS
 from keras_st.tasks.conformal import at_level, error_quantiles
 
 # Errors are pooled within these ranges of forecast size and of steps ahead.
@@ -16,20 +18,38 @@ AHEAD_EDGES = np.array([2, 3, 5, 9, 17])
 MIN_ERRORS = 100
 
 
-def calibrate(actual: np.ndarray, forecast: np.ndarray, ahead: np.ndarray) -> list[list[list[float]]]:
-    """Error quantiles by range of steps ahead and of size, from flat arrays of validation targets."""
-    scores = np.abs(actual - forecast) / _spread(forecast) * (actual != forecast.round())
+def calibrate(actual: np.ndarray, forecast: np.ndarray, ahead: np.ndarray) -> dict[str, Any]:
+    """From flat arrays of validation targets, tables by range of steps ahead and of size.
+
+    They hold the quantiles of the absolute `errors`, and the `offsets` of the knots from the forecast.
+    """
+    spread, is_whole = _spread(forecast), (actual == actual.round()).all()
+    absolute = np.abs(actual - forecast) / spread * (actual != forecast.round())
+    signed = (
+        actual + is_whole * np.random.default_rng(0).uniform(-0.5, 0.5, len(actual)) - forecast
+    ) / spread
     rows, columns = np.digitize(ahead, AHEAD_EDGES), np.digitize(forecast, SIZE_EDGES)
-    table = []
+    errors, offsets = [], []
     for row in range(rows.max() + 1):
-        nearest = _nearest(rows, row)
-        table.append(
-            [
-                error_quantiles(scores[nearest][_nearest(columns[nearest], c)])
-                for c in range(len(SIZE_EDGES) + 1)
-            ]
+        nearest = np.flatnonzero(_nearest(rows, row))
+        pools = [nearest[_nearest(columns[nearest], column)] for column in range(len(SIZE_EDGES) + 1)]
+        errors.append([error_quantiles(absolute[pool]) for pool in pools])
+        offsets.append([np.quantile(signed[pool], ndtr(KNOTS)).round(3).tolist() for pool in pools])
+    return {"errors": errors, "offsets": offsets}
+
+
+def knots(calibration: dict[str, Any], forecast: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+    """`[row, knot]`. A file of format 2 knows only the errors' sizes, so its are symmetric."""
+    if "offsets" in calibration:
+        offsets = np.array(calibration["offsets"])
+    else:
+        levels = np.abs(200 * ndtr(KNOTS) - 100).clip(min=2)
+        offsets = np.sign(KNOTS) * np.stack(
+            [at_level(calibration.get("errors"), each) for each in levels], -1
         )
-    return table
+    row = np.digitize(ahead, AHEAD_EDGES).clip(max=len(offsets) - 1)
+    reach = offsets.astype(np.float32)[row, np.digitize(forecast, SIZE_EDGES)] * _spread(forecast)[:, None]
+    return forecast[:, None] + reach
 
 
 def bounds(calibration: Any, level: float, forecast: np.ndarray, ahead: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,23 +1,28 @@
 """Forecasts and scores for any demand model."""
 
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from keras_st.data.clock import DAY, MINUTE, Duration, Moment, duration, from_minutes
+from keras_st.data.clock import DAY, MINUTE, Duration, Moment, duration
 from keras_st.data.demand.calendar import skipped_steps
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.layout import Layout
 from keras_st.errors import InputError, check_count, warn
 from keras_st.inputs.batches import Arrays
 from keras_st.inputs.demand.closures import before_first_trip, find_closures
+from keras_st.inputs.demand.days import MAX_DAYS_AHEAD, City
+from keras_st.inputs.demand.record import with_regions_of
 from keras_st.inputs.demand.schema import DemandSchema
-from keras_st.tasks.demand import intervals
+from keras_st.tasks.demand import direct, intervals
+from keras_st.tasks.demand.quantiles import Asked, Levels
 from keras_st.tasks.demand.rollout import learn_reliance, roll_out
-from keras_st.tasks.evaluation import Evaluation, error_metrics
+from keras_st.tasks.demand.rows import Rows, demand_metrics
+from keras_st.tasks.evaluation import Evaluation
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE, Predictor
 from keras_st.tasks.task import check_data
 
@@ -25,6 +30,8 @@ if TYPE_CHECKING:
     from keras_st.tasks.job import Job
 
 MAX_HORIZON = 10_000
+# A direct member's share of the first step is learnt from at most this many origins.
+SHARE_ORIGINS = 100
 
 
 class DemandPredictor(Predictor):
@@ -35,6 +42,8 @@ class DemandPredictor(Predictor):
 
     @property
     def layout(self) -> Layout:
+        if self.schema.layout.regions.empty:
+            raise InputError("The pre-trained model has no regions of its own. Read the data without like=.")
         return self.schema.layout
 
     def usual_totals(self, minutes: np.ndarray) -> np.ndarray:
@@ -43,42 +52,55 @@ class DemandPredictor(Predictor):
         return np.zeros(len(minutes)) if routine is None else routine.city_totals(minutes)
 
     def predict(
-        self, data: Demand, horizon: int = 1, *, weather: Any = None, level: float | None = None
+        self,
+        data: Demand,
+        horizon: int | Duration = 1,
+        *,
+        weather: Any = None,
+        level: Levels = None,
+        quantiles: Levels = None,
     ) -> pd.DataFrame:
         """Forecast the steps after the data's end.
 
         Args:
-            data: Recent demand. The last week is all that the built-in models read.
-            horizon: How many steps to forecast.
+            data: Recent demand. `anycity` and `auto` read its last six weeks, and the others its last one.
+            horizon: How far to forecast: steps, or a duration such as `"24h"`.
             weather: A weather forecast, as a file or table like the one that was fitted.
                 Without it, the last reading is held.
-            level: Adds `lower` and `upper`, which should hold this percentage of the outcomes.
+            level: Adds `lower` and `upper`, which should hold this percentage of the outcomes. A list,
+                such as `[80, 95]`, adds `lower_80`, `upper_80` and so on.
+            quantiles: Such as `[0.1, 0.5]`, which adds `q10` and `q50`.
 
         Returns:
-            One row per `time`, `region` and `channel`, with its `forecast`. The hour that the clock
-            skips in spring has none.
+            One row per `time`, `region` and `channel`, with its `forecast`, which is the mean. The hour
+            that the clock skips in spring has none.
         """
         check_data(data, Demand)
-        check_count("horizon", horizon, most=MAX_HORIZON)
+        model, asked = self._on_regions_of(data), Asked.of(level, quantiles)
+        horizon = self._steps(horizon, data)
         self._check_history(data, len(data))
-        recent = data.cut(max(len(data) - self.schema.reach, 0), len(data))
-        recent, weather_until = self._with_forecast(recent, weather, horizon)
-        demand, timezone = self.schema.align(recent), self.layout.timezone or data.timezone
-        skipped = skipped_steps(demand.end, demand.step, horizon + 2 * self.layout.steps_per_day, timezone)
+        reach = max(model.schema.reach, self._direct.days * data.layout.steps_per_day if self._direct else 0)
+        recent, weather_until = self._with_forecast(
+            data.cut(max(len(data) - reach, 0), len(data)), weather, horizon
+        )
+        demand, timezone = model.schema.align(recent), model.layout.timezone or data.timezone
+        skipped = skipped_steps(demand.end, demand.step, horizon + 2 * demand.layout.steps_per_day, timezone)
         # Data that ends as the clock jumps is followed by the first step after the jump.
         jump = int(skipped.argmin())
         demand, ahead = demand.padded(0, jump), np.flatnonzero(~skipped[jump : jump + horizon])
-        forecast = roll_out(self, demand, np.array([len(demand)]), horizon, weather_until)[0, ahead]
-        return self._frame(demand, len(demand) + ahead, ahead + 1, forecast, "forecast", level)
+        outputs = model._forecast(demand, np.array([len(demand)]), horizon, weather_until)[0, ahead]
+        rows = Rows(demand, len(demand) + ahead, ahead + 1, outputs, self.card.calibration)
+        return rows.frame("forecast", asked)
 
     def evaluate(
         self,
         data: Demand,
         since: Moment | None = None,
         *,
-        horizon: int = 1,
+        horizon: int | Duration = 1,
         every: Duration | None = None,
-        level: float | None = None,
+        level: Levels = None,
+        quantiles: Levels = None,
         min_actual: float | None = None,
     ) -> Evaluation:
         """Score forecasts of every known count from `since`, each made from the data before it.
@@ -88,29 +110,32 @@ class DemandPredictor(Predictor):
         Args:
             data: The demand to score, with the history before it.
             since: The first target; by default, where the fitted data ends.
-            horizon: Score this many steps ahead of each origin; the frame gains `origin` and `step`.
+            horizon: Score this far ahead of each origin; past one step, the frame gains `origin` and `step`.
             every: The time between origins, counted from midnight; by default, one step.
             level: Adds `lower` and `upper` to the frame, and `coverage` to the metrics.
+            quantiles: Adds their columns, and has `wql` score them in place of the deciles.
             min_actual: The least actual that counts in MAPE.
         """
         check_data(data, Demand)
-        check_count("horizon", horizon, most=MAX_HORIZON)
-        demand = self.schema.align(data)
+        model, asked = self._on_regions_of(data), Asked.of(level, quantiles)
+        demand, horizon = model.schema.align(data), self._steps(horizon, data)
         origins = self._origins(demand, self.first_target(demand, since), every)
-        steps, ahead, forecast = _by_step(demand, origins, roll_out(self, demand, origins, horizon))
-        scored = (demand.known & ~(find_closures(demand) & before_first_trip(demand)))[steps]
-        if not scored.any():
+        scored = demand.known & ~(find_closures(demand) & before_first_trip(demand))
+        so_far = np.r_[0, scored.any(1).cumsum()]
+        if so_far[(origins + horizon).clip(max=len(demand))].sum() == so_far[origins].sum():
             raise InputError("Nothing to score: no step from since= on is known. Check since= and every=.")
-        frame = self._frame(demand, steps, ahead, forecast, "predicted", level)
-        frame.insert(3, "actual", demand.counts[steps].ravel())
+        steps, ahead, outputs = _by_step(demand, origins, model._forecast(demand, origins, horizon))
+        frame = Rows(demand, steps, ahead, outputs, self.card.calibration).scored_frame(asked)
         if horizon > 1:
-            frame["step"] = np.repeat(ahead, forecast[0].size)
+            frame["step"] = np.repeat(ahead, demand.counts[0].size)
             frame["origin"] = frame["time"] - (frame["step"] - 1) * demand.step
-        if not scored.all():
-            frame = frame[scored.repeat(len(demand.channels))].reset_index(drop=True)
-        return Evaluation(frame, partial(error_metrics, min_actual=min_actual), self)
+        if not scored[steps].all():
+            frame = frame[scored[steps].repeat(len(demand.channels))].reset_index(drop=True)
+        return Evaluation(frame, partial(demand_metrics, min_actual=min_actual), model)
 
     def run_local(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
+        if signature == direct.NETWORK_SIGNATURE:
+            return {"outputs": self.estimator(request)}
         return {
             "forecast": self.forecast_runs({name: array[:, None] for name, array in request.items()})[:, 0]
         }
@@ -120,28 +145,114 @@ class DemandPredictor(Predictor):
         return np.maximum(self.estimator(self.schema.add_training_inputs(request)), 0, dtype=np.float32)
 
     def calibrate(self, job: "Job") -> Any:
-        """The `reliance` on the model and its `errors`, up to a day ahead, on part of an epoch's targets."""
+        """The errors up to a day ahead on part of an epoch's targets, and how far to trust each forecast.
+
+        A network that gives its own quantiles needs neither.
+        """
         profile, horizon = job.profile, min(self.layout.steps_per_day, 48)
         demand, scored = self.schema.align(job.data), profile.targets & job.validation_mask[:, None]
-        held_out = np.flatnonzero(scored.any(1))
-        if not len(held_out):
+        held_out, is_direct = np.flatnonzero(scored.any(1)), self.schema.window.direct
+        if is_direct:
+            held_out = held_out[City.of(demand).has_a_day(held_out, self._direct.days)]
+        if not len(held_out) or (is_direct and direct.has_knots(self.model)):
             return None
         maps = max(job.config.recipe.epoch_targets // (4 * len(demand.regions)), horizon)
         spread = held_out[np.unique(np.linspace(0, len(held_out) - 1, min(maps // horizon, 32)).astype(int))]
-        reliance, far = learn_reliance(self, demand, spread, horizon, scored)
-        latest = held_out[-maps:]
-        parts = _by_step(demand, latest, roll_out(self, demand, latest, 1)), _by_step(demand, spread, far)
+        latest, learnt = held_out[-maps:], {}
+        if is_direct:
+            near, far = (self._forecast(demand, *each)[..., 0] for each in ((latest, 1), (spread, horizon)))
+        else:
+            learnt["reliance"], far = learn_reliance(self, demand, spread, horizon, scored)
+            near = roll_out(self, demand, latest, 1)
+            if self._direct:
+                few = slice(None, None, -(-len(latest) // SHARE_ORIGINS))
+                learnt["direct_shares"] = self._learn_shares(
+                    demand, scored, (latest[few], near[few]), (spread, far)
+                )
+        parts = _by_step(demand, latest, near), _by_step(demand, spread, far)
         steps, ahead, forecast = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         kept = np.broadcast_to(scored[steps, :, None], forecast.shape)
-        errors = intervals.calibrate(demand.counts[steps][kept], forecast[kept], ahead[kept.nonzero()[0]])
-        return {"reliance": reliance, "errors": errors}
+        return learnt | intervals.calibrate(
+            demand.counts[steps][kept], forecast[kept], ahead[kept.nonzero()[0]]
+        )
+
+    def _forecast(
+        self, demand: Demand, origins: np.ndarray, horizon: int, weather_until: int = 0
+    ) -> np.ndarray:
+        """`[origin, step, region, channel, output]`: the mean, and then the knots if the model has them."""
+        if self.schema.window.direct:
+            city = direct.checked_city(demand, origins, self._direct.days, self.card.name)
+            return direct.at_once(self._network, city, origins, horizon, self._direct)
+        rolled = roll_out(self, demand, origins, horizon, weather_until)
+        if not self._direct or horizon > MAX_DAYS_AHEAD * demand.layout.steps_per_day:
+            return rolled[..., None]
+        ahead, learnt = np.arange(1, horizon + 1), (self.card.calibration or {}).get("direct_shares")
+        shares = (
+            np.take(learnt, ahead - 1, mode="clip")
+            if learnt
+            else direct.usual_shares(ahead, demand.layout.step_minutes)
+        )
+        return direct.mixed(rolled, self._beside(demand, origins, rolled), shares)
+
+    def _network(self, request: Arrays) -> np.ndarray:
+        return self.call_signature(request, direct.NETWORK_SIGNATURE)["outputs"]
+
+    @property
+    def _direct(self) -> Any:
+        """The window of the direct model, or of a blend's direct member; None if there is neither."""
+        window = self.schema.window
+        return window if window.direct else getattr(self.estimator, "direct_window", None)
+
+    def _beside(self, demand: Demand, origins: np.ndarray, rolled: np.ndarray) -> np.ndarray:
+        """A blend's direct forecasts. The `rolled` ones stand in where under a day is known."""
+        city, network = City.of(demand), self.estimator.direct  # type: ignore[attr-defined]
+        ready, means = city.has_a_day(origins, self._direct.days), rolled[..., None].copy()
+        if ready.any():
+            outputs = direct.at_once(network, city, origins[ready], rolled.shape[1], self._direct)
+            if ready.all():
+                return outputs
+            means[ready] = outputs[..., :1]
+        return means
+
+    def _learn_shares(
+        self, demand: Demand, scored: np.ndarray, *tests: tuple[np.ndarray, np.ndarray]
+    ) -> list[float]:
+        """From pairs of origins and the forecasts that were rolled out from them."""
+        parts = [
+            _by_step(demand, origins, np.stack([rolled, self._beside(demand, origins, rolled)[..., 0]], -1))
+            for origins, rolled in tests
+        ]
+        steps, ahead, both = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        gaps, errors = (
+            (both[..., 1] - both[..., 0]) * scored[steps, :, None],
+            demand.counts[steps] - both[..., 0],
+        )
+        return direct.learn_shares(gaps, errors, ahead, demand.layout.step_minutes)
+
+    def _on_regions_of(self, data: Demand) -> Self:
+        """This predictor, with the data's regions too if its model has no weight for a region."""
+        window, fitted = self.schema.window, self.schema.layout
+        if not (window.direct and window.regions_per_example):
+            return self
+        if not fitted.regions.empty:
+            self.schema.check_layout(data)
+        layout = data.layout if fitted.regions.empty else with_regions_of(fitted, data.layout)
+        return replace(self, schema=replace(self.schema, layout=layout))
+
+    def _steps(self, horizon: Any, data: Demand) -> int:
+        steps = horizon
+        if isinstance(horizon, str | timedelta | np.timedelta64):
+            steps = _whole_steps(horizon, "horizon", data)
+        check_count("horizon", steps, most=MAX_HORIZON)
+        if self.schema.window.direct and steps > (most := MAX_DAYS_AHEAD * data.layout.steps_per_day):
+            raise InputError(
+                f"horizon={horizon!r} is past the limit of {self.card.name!r}, "
+                f"which is {MAX_DAYS_AHEAD} days, or {most:,} of these steps."
+            )
+        return int(steps)
 
     def _origins(self, demand: Demand, since: pd.Timestamp, every: Duration | None) -> np.ndarray:
-        gap = demand.step if every is None else duration(every, "every")
-        if not gap or gap % demand.step:
-            raise InputError(
-                f"every={every!r} must be a whole number of steps of {demand.layout.step_minutes} min."
-            )
+        gap = demand.step * (1 if every is None else _whole_steps(every, "every", demand))
         times = demand.times
         on_time = (times - since.normalize()) % gap < demand.step
         origins = np.flatnonzero((times >= since) & on_time)
@@ -182,31 +293,18 @@ class DemandPredictor(Predictor):
             warn(f"The weather forecast already ends at {end}. The last reading is held.")
         return replace(demand, weather=pd.concat([readings, later])), (end - demand.start) // demand.step + 1
 
-    def _frame(
-        self,
-        demand: Demand,
-        steps: np.ndarray,
-        ahead: np.ndarray,
-        forecast: np.ndarray,
-        name: str,
-        level: float | None,
-    ) -> pd.DataFrame:
-        step, region, channel = np.unravel_index(np.arange(forecast.size), forecast.shape)
-        columns = {
-            "time": from_minutes(self.schema.minutes(demand, steps))[step],
-            "region": demand.regions["id"].array.take(region),
-            "channel": pd.array(demand.channels, "str").take(channel),
-            name: forecast.ravel(),
-        }
-        if level is not None:
-            columns |= intervals.bounds(
-                (self.card.calibration or {}).get("errors"), level, forecast.ravel(), ahead[step]
-            )
-        return pd.DataFrame(columns)
+
+def _whole_steps(span: Duration, name: str, demand: Demand) -> int:
+    length = duration(span, name)
+    if not length or length % demand.step:
+        raise InputError(
+            f"{name}={span!r} must be a whole number of steps of {demand.layout.step_minutes} min."
+        )
+    return length // demand.step
 
 
 def _by_step(demand: Demand, origins: np.ndarray, forecasts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The step, steps ahead and map of each of `roll_out`'s forecasts that lies inside `demand`."""
+    """The step, steps ahead and map of each of the `forecasts[origin, step]` that lies inside `demand`."""
     ahead = np.tile(np.arange(1, forecasts.shape[1] + 1), len(origins))
     steps = origins.repeat(forecasts.shape[1]) + ahead - 1
     inside = steps < len(demand)

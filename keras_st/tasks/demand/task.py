@@ -8,7 +8,9 @@ import pandas as pd
 
 from keras_st.data.clock import MINUTE, Moment
 from keras_st.data.demand.demand import Demand
+from keras_st.inputs.batches import Batches
 from keras_st.inputs.demand.batches import DemandBatches
+from keras_st.inputs.demand.day_batches import DayBatches
 from keras_st.inputs.demand.profile import DemandProfile
 from keras_st.inputs.demand.record import joined
 from keras_st.inputs.demand.schema import Window
@@ -35,13 +37,13 @@ class DemandTask(Task):
 
         return sample_demand(days=14, shape=(4, 4))
 
-    def batches_type(self, options: Window) -> type[DemandBatches]:
-        return DemandBatches
+    def batches_type(self, options: Window) -> type[Batches]:
+        return DayBatches if options.direct else DemandBatches
 
     def endpoints(self, predictor: Any) -> dict[str, Any]:
-        from keras_st.tasks.demand.signatures import endpoints
+        from keras_st.tasks.demand import direct_signatures, signatures
 
-        return endpoints(predictor)
+        return (direct_signatures if predictor.schema.window.direct else signatures).endpoints(predictor)
 
     def loss(self, profile: DemandProfile) -> Any:
         from keras_st.layers.demand_losses import CountLoss
@@ -49,9 +51,9 @@ class DemandTask(Task):
         return CountLoss.of(profile)
 
     def metrics(self) -> list[Any]:
-        from keras_st.backend import keras
+        from keras_st.layers.quantile_loss import MeanRMSE
 
-        return [keras.metrics.RootMeanSquaredError("rmse")]
+        return [MeanRMSE("rmse")]
 
     def split(self, data: Demand, validation: float | Moment | None) -> np.ndarray:
         """The last known steps or, by default with under a week of data, blocks spread through it."""

@@ -1,10 +1,13 @@
 """How any demand network trains: on the busy regions of a mostly empty map, or first on another city."""
 
 from dataclasses import replace
+from typing import Any
 
 from keras_st.backend import keras
 from keras_st.inputs.demand.source import aligned_source
+from keras_st.layers.quantile_loss import QuantileLoss
 from keras_st.tasks.demand.busy import train_on_busy
+from keras_st.tasks.demand.direct import has_knots
 from keras_st.tasks.job import Job
 from keras_st.tasks.trainer import Trainer
 from keras_st.training.warm_start import warm_start
@@ -27,6 +30,9 @@ class DemandTrainer(Trainer):
             return self.fit_stage(tuning)
         source = source_job(job)
         return self.tune(tuning, source, self.pretrain(source))
+
+    def compiled(self, job: Job, graph: keras.Model, loss: Any = None) -> keras.Model:
+        return super().compiled(job, graph, loss or (QuantileLoss() if has_knots(graph) else None))
 
     def pretrain(self, source: Job) -> keras.Model:
         return self.fit_stage(source, "pretrain")

@@ -44,7 +44,8 @@ def test_a_forecast_by_hand():
 def test_metrics_equal_scikit_learns(last):
     result = last.evaluate(DEMAND, SINCE, min_actual=10)
     actual, predicted = DEMAND.counts[len(TRAIN) :].ravel(), DEMAND.counts[len(TRAIN) - 1 : -1].ravel()
-    large = actual >= 10
+    large, deciles = actual >= 10, last.evaluate(DEMAND, SINCE, quantiles=np.arange(1, 10) / 10).frame
+    losses = [metrics.mean_pinball_loss(actual, deciles[f"q{n}0"], alpha=n / 10) for n in range(1, 10)]
     assert result.metrics == pytest.approx(
         {
             "rmse": metrics.root_mean_squared_error(actual, predicted),
@@ -52,6 +53,8 @@ def test_metrics_equal_scikit_learns(last):
             "mape": 100 * metrics.mean_absolute_percentage_error(actual[large], predicted[large]),
             "mape_count": large.sum(),
             "wape": 100 * np.abs(actual - predicted).sum() / actual.sum(),
+            "bias": 100 * (predicted.sum(dtype=float) / actual.sum() - 1),
+            "wql": 2 * np.mean(losses) / actual.mean(),
         }
     )
     assert result.by("hour").index.tolist() == list(range(24))

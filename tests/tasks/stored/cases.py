@@ -20,6 +20,7 @@ OPTIONS = {
     "dmvst": TINY_DMVST,
     "auto": {"members": [{"model": "dmvst", **TINY_DMVST}, "ridge", {"model": "lightgbm", "leaves": 2}]},
     "stdaan": {"lstm_filters": [2], "conv_filters": 2, "head_units": [4], "epoch_targets": 5_000},
+    "anycity": {"epoch_targets": 400},
     "lightgbm": {"leaves": 2},
     "xgboost": {"depth": 1},
     "mlp": {"units": [4]},

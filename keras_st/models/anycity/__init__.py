@@ -1,0 +1,1 @@
+"""AnyCity: a pre-trained forecaster with no weight for a region."""
