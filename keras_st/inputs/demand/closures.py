@@ -4,6 +4,8 @@ A run of zeros is a closure if it lasts a day, or leads the data, and the region
 impossible. So a quiet dock, an office's weekend and a metro's night stay zeros.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from keras_st.data.demand.demand import Demand
@@ -17,6 +19,7 @@ MIN_HOURS = 23
 SHUT_HOURS = 71
 # Zeros count for at least this much when the whole city is quiet too, as in a blizzard.
 QUIET_CITY = 0.2
+BLOCK = 24
 
 
 def find_closures(demand: Demand) -> np.ndarray:
@@ -55,21 +58,36 @@ def closures(
     surprise = np.minimum(-np.log1p(-chance) * hours, usual).astype(np.float32)
     city = (active.sum(1) / np.maximum(chance.sum(1)[slots], 1e-6)).clip(QUIET_CITY, 1).astype(np.float32)
 
+    found, per_step = np.zeros(active.shape, bool), surprise[slots]
+    per_step *= city[:, None]
+    quiet = known & ~active
+    some = _suspects(per_step, quiet, active)
+
     # Region by region, each run begins at a step with trips, or with the data.
-    quiet, begins = (known & ~active).T.copy(), active.T.copy()
-    begins[:, 0] = True
-    firsts = np.flatnonzero(begins)
-    evidence = np.add.reduceat((surprise.T[:, slots] * city * quiet).ravel(), firsts)
+    per_step, quiet, active = (np.ascontiguousarray(maps.T[some]) for maps in (per_step, quiet, active))
+    firsts = np.flatnonzero(active | (np.arange(len(demand)) == 0))
+    evidence = np.add.reduceat((per_step * quiet).ravel(), firsts)
     lengths = np.add.reduceat(quiet.ravel(), firsts, dtype=np.int32)
-    leads = ~active.T.ravel()[firsts]
-    is_closure = (evidence >= EVIDENCE) & (leads | (lengths * hours >= min_hours))
-    return (is_closure.repeat(np.diff(firsts, append=quiet.size)).reshape(quiet.shape) & quiet).T
+    is_closure = (evidence >= EVIDENCE) & (~active.ravel()[firsts] | (lengths * hours >= min_hours))
+    found.T[some] = is_closure.repeat(np.diff(firsts, append=quiet.size)).reshape(quiet.shape) & quiet
+    return found
+
+
+def _suspects(surprise: np.ndarray, quiet: np.ndarray, active: np.ndarray) -> np.ndarray:
+    """The regions in which a run of zeros could reach `EVIDENCE`. Judging by blocks of steps is quick."""
+    run = most = np.zeros(quiet.shape[1])
+    for first in range(0, len(quiet), BLOCK):
+        steps = slice(first, first + BLOCK)
+        gained = (surprise[steps] * quiet[steps]).sum(0)
+        most = np.maximum(most, run + gained)
+        run = gained + run * ~active[steps].any(0)
+    return np.flatnonzero(most >= EVIDENCE)
 
 
 def has_trips(demand: Demand) -> np.ndarray:
     """bool `[time, region]`."""
-    # A product is many times quicker than `any` over so short an axis.
-    return (demand.counts @ np.ones(len(demand.channels), np.float32) > 0) & demand.known
+    # Many times quicker than `any` over so short an axis.
+    return reduce(np.logical_or, (channel > 0 for channel in np.moveaxis(demand.counts, 2, 0))) & demand.known
 
 
 def before_first_trip(demand: Demand) -> np.ndarray:

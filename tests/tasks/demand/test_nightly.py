@@ -148,3 +148,19 @@ def test_an_update_recalibrates_the_intervals():
     )
     assert before < 75
     assert 84 < after < 97
+
+
+def test_a_table_that_is_read_like_the_predictor_brings_a_new_zone_and_no_false_zeros():
+    values = rates(16).round()
+    values[: 14 * 24, 3] = 0
+    times = pd.date_range(START, periods=len(values), freq="1h", name="time")
+    rows = pd.DataFrame(values, times, pd.Index(MEANS, name="station")).stack().rename("count").reset_index()
+    rows = rows[(rows["count"] > 0) & ~rows["time"].between("2024-04-15 10:00", "2024-04-15 13:00")]
+    rows.loc[(rows["time"] == "2024-04-16 12:00") & (rows["station"] == "A"), "count"] = np.nan
+    predictor = kst.fit(
+        "ha", kst.read_demand(rows[rows["time"] < "2024-04-15"], step="1h", regions="stations")
+    )
+    for day in (16, 15):
+        predictor = predictor.update(kst.read_demand(rows[rows["time"].dt.day == day], like=predictor))
+    forecast = predictor.predict(zones(values), 7 * 24)["forecast"].to_numpy().reshape(-1, 4)
+    np.testing.assert_allclose(forecast, rates(7), rtol=0.06)
