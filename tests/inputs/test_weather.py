@@ -54,6 +54,11 @@ def test_other_units_are_refused(predictor):
         predictor.predict(DEMAND, 2, weather=forecast)
 
 
+def test_a_warm_spell_is_not_refused_after_a_few_days_of_fitting():
+    young = kst.fit("ha", DEMAND.until("2024-04-04"))
+    np.testing.assert_allclose(seen(young, [[150, 0]] * 3, 3), [[150, 0]])
+
+
 def test_updates_carry_the_range_through_the_seasons(predictor):
     later = replace(zones(counts(14), 14), weather=WEATHER.shift(14, "D").add([30, 0]))
     updated = predictor.update(later)

@@ -56,6 +56,8 @@ class DemandProfile(Profile):
         schema = _next_schema(previous.schema, data) if previous else _first_schema(data, options)
         aligned = schema.align(data)
         closed = find_closures(aligned)
+        if folded := previous and Folded.of(previous.memory, previous.layout, aligned):
+            closed |= folded.closures(aligned)
         draft = cls(schema, aligned.with_unknown(closed), trained, seed, previous, source, data)
         routine = Routine.of(draft.seasons, draft.holidays, draft._faded_seasons()).with_closures(
             aligned, closed

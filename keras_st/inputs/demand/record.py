@@ -19,15 +19,17 @@ from keras_st.data.demand.raster import with_raster
 from keras_st.data.ids import Ids
 from keras_st.errors import InputError
 from keras_st.inputs.batches import Arrays
-from keras_st.inputs.demand.closures import has_trips
+from keras_st.inputs.demand.closures import closures, has_trips
 from keras_st.inputs.demand.schema import DemandSchema, on_layout, reorder_regions
-from keras_st.inputs.demand.seasons import Seasons
+from keras_st.inputs.demand.seasons import Seasons, demand_slots
 
 # A record holds this many counts, or this many days if that is more.
 MAX_COUNTS = 30_000_000
 MIN_DAYS = 42
 # This near to its ends and gaps, a file may lack trips, such as the drop-offs of those that began before it.
 EDGE_MINUTES = 60
+# Totals cannot show a step to be surer of a trip than this.
+SUREST = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,12 @@ class Folded:
         ids = fitted.regions["id"], data.regions["id"]
         steps = reorder_regions(memory["folded/steps"][..., None], *ids)[..., 0]
         return cls(Seasons(reorder_regions(memory["folded/totals"], *ids), steps), minutes)
+
+    def closures(self, data: Demand) -> np.ndarray:
+        """The closures in `data` by these totals, for a region that has had no trip since."""
+        usual = self.seasons.table[..., 0].sum(2)
+        found = closures(data, demand_slots(data), SUREST * -np.expm1(-usual), usual)
+        return found & ~has_trips(data).any(0)
 
     def plus(self, other: Self) -> Self:
         return type(self)(self.seasons.plus(other.seasons), np.union1d(self.minutes, other.minutes))

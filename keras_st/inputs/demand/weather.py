@@ -11,24 +11,27 @@ from keras_st.errors import InputError
 # A reading goes stale after this many of the usual gaps between readings, within these minutes.
 STALE_GAPS = 3
 SHORTEST_LIFE, LONGEST_LIFE = 6 * 60, 3 * 24 * 60
-# How many widths of its fitted range a reading may lie outside it: one alone, and a whole column of them.
-STRAY_READING, STRAY_COLUMN = 5, 1
+# How many widths of its fitted range a reading may lie outside it.
+STRAY_READING = 5
+# A whole column may lie one width outside a range of this many days, and further outside one of fewer.
+SETTLED_DAYS = 28
 # An amount, such as rain, is mostly zero and has no such upper end.
 STRAY_AMOUNT = 200
 FEWEST_TO_REFUSE = 3
 
 
 class Range(NamedTuple):
-    """The lowest and highest of a column's fitted readings."""
+    """The lowest and highest of a column's fitted readings, and the days that those span."""
 
     low: float
     high: float
     is_amount: bool
+    days: float = SETTLED_DAYS
 
     @classmethod
     def of(cls, readings: pd.Series, trim: float = 0) -> Self:
         low, high = readings.quantile([trim, 1 - trim])
-        return cls(float(low), float(high), bool(low == 0 and (readings == 0).mean() > 0.1))
+        return cls(float(low), float(high), bool(low == 0 and (readings == 0).mean() > 0.1), _days(readings))
 
     def near(self, readings: pd.Series, widths: float) -> pd.Series:
         width = self.high - self.low
@@ -37,7 +40,16 @@ class Range(NamedTuple):
 
     def widened(self, readings: pd.Series) -> Self:
         believed = [self.low, self.high, *readings[self.near(readings, STRAY_READING)]]
-        return self._replace(low=float(min(believed)), high=float(max(believed)))
+        days = max(self.days, _days(readings))
+        return self._replace(low=float(min(believed)), high=float(max(believed)), days=days)
+
+    def refuses(self, readings: pd.Series) -> bool:
+        widths = np.clip(np.sqrt(SETTLED_DAYS / self.days), 1, STRAY_READING)
+        return len(readings) >= FEWEST_TO_REFUSE and not self.near(readings, widths).any()
+
+
+def _days(readings: pd.Series) -> float:
+    return max(readings.index.normalize().nunique(), 1)
 
 
 def fitted_readings(weather: pd.DataFrame) -> dict[str, pd.Series]:
@@ -63,7 +75,7 @@ def believed(column: pd.Series, fitted: Range | None) -> pd.Series:
     readings = column.dropna()
     if fitted is None:
         return readings
-    if len(readings) >= FEWEST_TO_REFUSE and not fitted.near(readings, STRAY_COLUMN).any():
+    if fitted.refuses(readings):
         raise InputError(
             f"The weather's {column.name!r} runs from {readings.min():g} to {readings.max():g}, but the "
             f"model was fitted on {fitted.low:g} to {fitted.high:g}. Give it in the same units."

@@ -138,6 +138,13 @@ def test_a_file_of_format_2_counts_each_step_once():
     assert predictor.memory["steps"].sum(0).tolist() == [3 * len(fitted)] * 4
 
 
+def test_a_file_of_format_2_learns_that_a_region_has_shut():
+    predictor, fitted = kst.load(test_stored.HERE / "format-2/ha.kst"), cases.demand()
+    later = replace(fitted, start=fitted.end, counts=fitted.counts * np.float32([[1], [1], [1], [0]]))
+    forecast = tomorrow(predictor.update(later), later)
+    assert forecast[3] == 0 < forecast[2]
+
+
 def test_an_update_recalibrates_the_intervals():
     values = np.random.default_rng(0).poisson(rates(49) * np.repeat([1, 2], [28 * 24, 21 * 24])[:, None])
     predictor = kst.fit("ridge", zones(values[: 28 * 24]), verbose=0)
