@@ -33,9 +33,8 @@ def merged(old: Routes, new: Routes, numbered: bool) -> Routes:
     marks, known = [
         traversal_marks(log["link"], log["enter_time"], log["seconds"]) for log in (new.log, recent)
     ]
-    is_resent = (
-        pd.Series(np.isin(marks, known)).groupby(new.column("trip")).transform("mean").to_numpy() > 0.5
-    )
+    share_known = pd.Series(np.isin(marks, known)).groupby(new.column("trip")).transform("mean")
+    is_resent = share_known.to_numpy() > 0.5
     log, drivers = new.log[~is_resent], old.drivers.extended(new.drivers.values)
     log = log.assign(
         trip=log["trip"] + len(old.trip_ids), driver=drivers.codes(new.drivers.names)[log["driver"]]

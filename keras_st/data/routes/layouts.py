@@ -71,7 +71,7 @@ def find_layout(source: Source, named: Columns, encoding: str | None, usual: str
             return "polylines"
         if usual == "traversals" and has("link") and (timed or not has("lat")):
             return "traversals"
-        if timed and (has("end_lat") or not has("lat")):
+        if timed and (has("end_lat") or (usual == "fixes" and not has("lat"))):
             return "ends"
         return "fixes" if has("lat") else usual
 

@@ -85,6 +85,8 @@ def read_routes(
 
 def extended(routes: Routes, source: Source, trips: Source | None) -> Routes:
     """`Routes.extended`."""
+    if isinstance(source, pd.DataFrame) and source.empty:
+        return routes
     options: dict[str, Any] = routes.reading | {
         "timezone": routes.timezone,
         "columns": remembered(routes.reading.get("columns", {})),
@@ -124,11 +126,9 @@ class _Reader:
     def layout(self, source: Source, roads: Roads | None) -> str:
         """That of a source which came without a map of its own."""
         layout = find_layout(source, self.columns, self.encoding, "traversals")
-        if roads is not None and roads.is_routable:
-            return layout
-        if layout in ("fixes", "polylines"):
-            raise InputError(f"These rows look like GPS {layout}, which need a map. Give network=.")
-        return "traversals"
+        if layout != "traversals" and not (roads and roads.is_routable):
+            raise InputError("These rows have positions and no links, so they need a map. Give network=.")
+        return layout
 
     def rows(self, source: Source, layout: str, roads: Roads | None, trips: Source | None) -> RowBlock:
         roles = dict(LAYOUTS[layout])

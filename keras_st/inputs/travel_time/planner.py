@@ -84,9 +84,7 @@ def detour_sums(planner: Planner, driven: Paths, usual: Usual) -> np.ndarray:
         trip = np.repeat(np.arange(len(trips)), sizes)
         return np.bincount(trip, usual.at(links[:, None], trips.minute[trip])[0][:, 0], len(trips))
 
-    own, fastest = (
-        seconds(trips.size, trips.links)[sizes > 0],
-        seconds(sizes, planner.codes[links])[sizes > 0],
-    )
-    logs, trimmed = np.sort(np.log(own / fastest)), int(DETOUR_TRIM * len(own))
-    return len(rows) * np.array([logs[trimmed : len(logs) - trimmed].mean(), 1]) if len(logs) else np.zeros(2)
+    ratios = seconds(trips.size, trips.links)[sizes > 0] / seconds(sizes, planner.codes[links])[sizes > 0]
+    trimmed = int(DETOUR_TRIM * len(ratios))
+    logs = np.sort(np.log(ratios))[trimmed : len(ratios) - trimmed]
+    return len(rows) * np.array([logs.mean(), 1]) if len(logs) else np.zeros(2)

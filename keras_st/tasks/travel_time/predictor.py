@@ -1,6 +1,6 @@
 """A fitted travel-time model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -8,18 +8,14 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import Moment
-from keras_st.data.ids import Ids
 from keras_st.data.routes.assembly import no_routes
-from keras_st.data.routes.ragged import spans, spread
+from keras_st.data.routes.ragged import spread
 from keras_st.data.routes.roads import Roads, bare_roads
-from keras_st.data.routes.routes import Paths, Routes
-from keras_st.data.routes.usual import on_route
+from keras_st.data.routes.routes import Routes
 from keras_st.errors import InputError, check_choice, warn
 from keras_st.inputs.batches import Arrays
-from keras_st.inputs.travel_time.batches import by_length, with_nothing_left_out
-from keras_st.inputs.travel_time.feed import Feed, recoding
-from keras_st.inputs.travel_time.graph import nearby
-from keras_st.inputs.travel_time.memory import roads_of, usual_of
+from keras_st.inputs.travel_time.feed import recoding
+from keras_st.inputs.travel_time.memory import roads_of
 from keras_st.inputs.travel_time.planner import planner_of
 from keras_st.inputs.travel_time.schema import RouteSchema
 from keras_st.tasks.conformal import at_level, error_quantiles
@@ -30,6 +26,7 @@ from keras_st.tasks.travel_time.fields import city_times
 from keras_st.tasks.travel_time.itineraries import Itineraries, itineraries
 from keras_st.tasks.travel_time.requests import Requests, read_points, read_requests
 from keras_st.tasks.travel_time.speeds import Speeds
+from keras_st.tasks.travel_time.timing import Local, Served, Timed, time_paths
 
 if TYPE_CHECKING:
     from keras_st.tasks.job import Job
@@ -39,16 +36,6 @@ CALIBRATION_TRIPS = {"links": 20_000, "ends": 4_000}
 # Errors on a route's links partly cancel, so the relative error falls as the route gets longer.
 SPREAD_POWER = -0.2
 MAX_MATRIX_CELLS = 250_000
-
-
-@dataclass(frozen=True, eq=False)
-class _Timed:
-    """`seconds` and `live_share` for each route, and `link_seconds` and `live` for each of their links."""
-
-    seconds: np.ndarray
-    live_share: np.ndarray
-    link_seconds: np.ndarray
-    live: np.ndarray
 
 
 class TravelTimePredictor(Predictor):
@@ -125,10 +112,8 @@ class TravelTimePredictor(Predictor):
             departure: One time for all.
         """
         routes = self._traffic(data)
-        (rows, starts), (columns, stops) = (
-            read_points(origins, "origins"),
-            read_points(destinations, "destinations"),
-        )
+        rows, starts = read_points(origins, "origins")
+        columns, stops = read_points(destinations, "destinations")
         if (cells := len(rows) * len(columns)) > MAX_MATRIX_CELLS:
             raise InputError(
                 f"The matrix has {cells:,} cells, over the limit of {MAX_MATRIX_CELLS:,}. Split it."
@@ -199,6 +184,14 @@ class TravelTimePredictor(Predictor):
     def _endpoints(self) -> dict[str, Any]:
         return find_task(self.card.task).endpoints(self)
 
+    @property
+    def _timer(self) -> Local | Served:
+        return (
+            Served(self.schema, self.server)
+            if self.server
+            else Local(self.schema, self.estimator, self.memory)
+        )
+
     @cached_property
     def _no_traffic(self) -> Routes:
         return no_routes(self.roads)
@@ -218,89 +211,45 @@ class TravelTimePredictor(Predictor):
         return routes.roads if routes.roads.is_routable or not self.roads.is_routable else self.roads
 
     def _itineraries(self, routes: Routes, asked: Requests) -> Itineraries:
-        return itineraries(asked, planner_of(self.schema, self._map(routes)), self._usual_seconds)
+        return itineraries(asked, planner_of(self.schema, self._map(routes)), self._timer.usual)
 
-    def _answer(self, routes: Routes, plans: Itineraries, speeds: Any = None) -> _Timed:
+    def _answer(self, routes: Routes, plans: Itineraries, speeds: Any = None) -> Timed:
         """The times by request, and by link of `plans.paths`."""
         speeds = None if speeds is None else Speeds(speeds, self.schema, partial(self._zone, routes))
-        timed, seconds = self._time(routes, plans.paths, plans.drivers, speeds), plans.seconds.copy()
+        timed, seconds = (
+            time_paths(self._timer, routes, plans.paths, plans.drivers, speeds),
+            plans.seconds.copy(),
+        )
         link_seconds, live_share = timed.link_seconds * plans.weights, 0 * seconds
         seconds[plans.rows] += plans.paths.totals(link_seconds)
         live_share[plans.rows] = timed.live_share
-        return _Timed(seconds, live_share, link_seconds, timed.live)
-
-    def _time(self, routes: Routes, paths: Paths, drivers: Ids, speeds: Speeds | None = None) -> _Timed:
-        seconds, live_share, live = (
-            np.zeros(len(paths.links)),
-            np.zeros(len(paths)),
-            np.zeros(len(paths.links), bool),
-        )
-        if groups := [(rows, links, self._neighbours(links)) for rows, links in by_length(paths)]:
-            wanted = np.concatenate([near.ravel() for *_, near in groups])
-            feed = Feed(self.schema, routes, paths, drivers, wanted)
-        for rows, links, near in groups:
-            inputs, used = feed.inputs(rows, links, near), links > 0
-            if speeds:
-                speeds.overlay(inputs)
-            is_live = on_route(inputs, inputs["traffic"][..., -1]).sum(-1) > 0
-            if self.server:
-                reply = self.server(
-                    self.schema.request(inputs, drivers.names[paths.driver[rows]]), DEFAULT_SIGNATURE
-                )
-                # A server that batches requests pads its reply to the longest route among them.
-                found, live_share[rows] = reply["link_seconds"][:, : links.shape[1]], reply["live_share"]
-            else:
-                found, metres = (
-                    self.estimator(with_nothing_left_out(inputs)),
-                    self.memory["metres"][links] * used,
-                )
-                live_share[rows] = (metres * is_live).sum(1) / metres.sum(1)
-            items = spans(paths.start[rows], paths.size[rows])
-            seconds[items], live[items] = np.asarray(found, np.float32)[used], is_live[used]
-        return _Timed(paths.totals(seconds), live_share, seconds, live)
-
-    def _neighbours(self, links: np.ndarray) -> np.ndarray:
-        if not self.server:
-            return nearby(self.memory["graph"], links)
-        reply = self.server(self.schema.named("links", "length", links), "neighbours")
-        return self.schema.coded(reply, "traffic_links", "traffic_length")[:, ::-1]
-
-    def _usual_seconds(self, minute: int) -> np.ndarray:
-        if self.server:
-            return self.server({"minute": np.array([minute], np.int32)}, "usual")["link_seconds"][0]
-        return usual_of(self.memory).everywhere(minute)
+        return Timed(seconds, live_share, link_seconds, timed.live)
 
     def _backtest(self, routes: Routes, rows: np.ndarray, by_ends: bool) -> pd.DataFrame:
         """Those of these trips that the model can time."""
-        paths, trips = routes.paths.take(rows), routes.trips.iloc[rows].reset_index()
-        metres = paths.totals(routes.roads.metres[paths.links])
+        paths, roads = routes.paths.take(rows), routes.roads
+        trips = routes.trips.iloc[rows].reset_index(drop=True)
         if by_ends:
-            roads, last = routes.roads, paths.start + paths.size - 1
-            ends = np.stack([roads.ends[paths.links[paths.start], 0], roads.ends[paths.links[last], 1]], 1)
-            asked = Requests(
-                trips.index, trips.index, paths.departure, routes.drivers.names[paths.driver], ends
-            )
-            timed = self._answer(routes, self._itineraries(routes, asked))
-            known = np.flatnonzero(~np.isnan(timed.seconds))
-            seconds, live_share = timed.seconds[known], timed.live_share[known]
+            first, last = paths.links[paths.start], paths.links[paths.start + paths.size - 1]
+            ends, drivers = np.stack([roads.ends[first, 0], roads.ends[last, 1]], 1), routes.drivers.names
+            asked = Requests(trips.index, trips.index, paths.departure, drivers[paths.driver], ends)
+            timed, asked_rows = self._answer(routes, self._itineraries(routes, asked)), trips.index.to_numpy()
         else:
-            coded = replace(paths, links=recoding(routes.roads.ids, self.schema.links)[paths.links])
-            known = np.flatnonzero(coded.totals(coded.links == 0) == 0)
-            timed = self._time(routes, coded.take(known), routes.drivers)
-            seconds, live_share = timed.seconds, timed.live_share
-        trips, speed = (
-            trips.iloc[known].reset_index(drop=True),
-            3.6 * metres[known] / trips["seconds"].to_numpy()[known],
-        )
-        return trips[["trip", "departure"]].assign(
+            coded = replace(paths, links=recoding(roads.ids, self.schema.links)[paths.links])
+            asked_rows = np.flatnonzero(coded.totals(coded.links == 0) == 0)
+            timed = time_paths(self._timer, routes, coded.take(asked_rows), routes.drivers)
+        metres = paths.totals(roads.metres[paths.links])
+        speed = 3.6 * metres / trips["seconds"]
+        frame = trips[["trip", "departure"]].assign(
             actual=trips["seconds"],
-            predicted=seconds,
-            live_share=live_share,
-            links=trips["links"],
-            length_m=metres[known],
+            predicted=pd.Series(timed.seconds, asked_rows),
+            live_share=pd.Series(timed.live_share, asked_rows),
+            links=paths.size,
+            length_m=metres,
             speed_kmh=speed,
             congested=speed <= CONGESTED_KMH,
         )
+        return frame.dropna(subset="predicted", ignore_index=True)
 
     def _interval(self, seconds: Any, level: float | None, assumed: Any) -> dict[str, Any]:
         if level is None:
@@ -315,7 +264,7 @@ class TravelTimePredictor(Predictor):
         codes = recoding(self.schema.links, ids)[links]
         return ids.values[codes - 1].to_numpy() if codes.all() else self.schema.links.names[links]
 
-    def _by_link(self, routes: Routes, asked: Requests, plans: Itineraries, timed: _Timed) -> pd.DataFrame:
+    def _by_link(self, routes: Routes, asked: Requests, plans: Itineraries, timed: Timed) -> pd.DataFrame:
         links, (route, seq), roads = plans.paths.links, spread(plans.paths.size), self._map(routes)
         codes = recoding(self.schema.links, roads.ids)[links]
         speed = np.where(codes > 0, 3.6 * roads.metres[codes] * plans.weights / timed.link_seconds, np.nan)

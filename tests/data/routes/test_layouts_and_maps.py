@@ -204,7 +204,7 @@ def stream_of(layout):
 def test_rows_added_in_batches_give_what_one_reading_does(layout):
     rows, network = stream_of(layout)
     routes = kst.read_routes(rows[:60], **network)
-    for first, stop in ((60, 61), (61, 63), (50, 101), (101, len(rows)), (0, 40)):
+    for first, stop in ((60, 60), (60, 61), (61, 63), (50, 101), (101, len(rows)), (0, 40)):
         routes = routes.extended(rows[first:stop])
     whole = kst.read_routes(rows, **network)
     ids = ["trip"] * (layout == "vehicle")

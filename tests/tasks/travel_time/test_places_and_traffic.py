@@ -170,3 +170,13 @@ def test_an_update_keeps_the_links_that_its_map_lacks(avg):
     rows = ROUTES.since(SINCE).traversals
     updated = avg.update(kst.read_routes(rows[rows["link"] == 0], ROUTES.links[:1]))
     assert seconds(updated, between(24, 5), None) == pytest.approx(seconds(avg, between(24, 5)), 0.02)
+
+
+def test_an_update_recalibrates_when_trips_become_less_regular(avg):
+    rows = ROUTES.traversals
+    luck = np.random.default_rng(0).lognormal(0, 0.6, len(ROUTES))[rows["trip"]]
+    later = rows.assign(seconds=rows["seconds"] * luck, enter_time=rows["enter_time"] + pd.Timedelta("7D"))
+    later, since = kst.read_routes(later, like=avg), "2024-03-14"
+    before, after = (each.evaluate(later, since, level=90) for each in (avg, avg.update(later.until(since))))
+    assert before.metrics["coverage"] < 65
+    assert after.metrics["coverage"] == pytest.approx(90, abs=8)  # Four standard errors.
