@@ -73,7 +73,7 @@ def to_roads(links: pd.DataFrame) -> Roads:
 
 def _with_polylines(links: pd.DataFrame) -> pd.DataFrame:
     """`lon` and `lat` as arrays, from lists or from a geometry. One point for each link is no polyline."""
-    if "geometry" in links and len(line_points(links["geometry"].iloc[0])) > 1:
+    if "geometry" in links and any(len(line_points(cell)) > 1 for cell in links["geometry"][:50]):
         points = links.pop("geometry").map(line_points)
         lon, lat = points.map(lambda xy: xy[:, 0]), points.map(lambda xy: xy[:, 1])
     elif {"lon", "lat"} <= set(links):
