@@ -1,10 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo serve tf-serving test lint docs
 
 demo: .venv/.installed-all
 	$(BIN)/keras-st demo
+
+saved_models/anycity: .venv/.installed-all
+	$(BIN)/keras-st export anycity $@
+
+serve: saved_models/anycity
+	$(BIN)/keras-st serve saved_models
+
+tf-serving: saved_models/anycity
+	docker compose -f saved_models/compose.yaml up
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup

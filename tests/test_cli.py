@@ -1,6 +1,8 @@
 import io
+import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -31,11 +33,10 @@ def table(text):
 
 def test_the_demo_scores_beside_the_mean_and_saves_a_forecast(run):
     scores = run("demo --epochs 1 --quiet")
-    assert [line.split()[0] for line in scores.splitlines()] == ["rmse", "dmvst", "ha"]
-    assert pd.read_csv("demo/forecast.csv")["time"].unique().tolist() == [
-        "2024-04-01 00:00:00",
-        "2024-04-01 00:30:00",
-    ]
+    assert [line.split()[0] for line in scores.splitlines()] == ["rmse", "anycity", "dmvst", "ha"]
+    times = pd.read_csv("demo/forecast.csv")["time"]
+    assert (times.min(), times.max()) == ("2024-04-01 00:00:00", "2024-04-01 23:30:00")
+    assert "Forecast from Mon 01 Apr 2024" in Path("demo/map.html").read_text()
     assert Path(run("export demo/dmvst.kst saved_models/demo").strip()) == Path("saved_models/demo/1")
 
 
@@ -59,6 +60,26 @@ def test_demand_commands_equal_the_python_calls(run):
     assert "kst.read_demand('trips.csv', step='1h')" in run("inspect trips.csv --step 1h")
     assert "dmvst" in run("models")
     assert run("tune ha trips.csv --trials 2 --space period=['day'] --quiet").count("complete") == 2
+
+
+def test_forecast_needs_no_predictor(run):
+    expected = kst.forecast(
+        kst.read_demand("trips.csv", shape=(2, 2)), "24h", level=[80, 95], quantiles=[0.5]
+    )
+    found = table(run("forecast trips.csv --shape 2 2 --level 80,95 --quantiles 0.5"))
+    np.testing.assert_allclose(found.iloc[:, 3:], expected.iloc[:, 3:], rtol=1e-5)
+    run("forecast trips.csv --shape 2 2 --window 3h --out map.geojson")
+    assert len(json.loads(Path("map.geojson").read_text())["times"]) == 8
+
+
+def test_a_backtest_fails_past_a_limit_after_writing_its_report(run):
+    run("fit ha trips.csv --shape 2 2 --until 2024-03-11")
+    Path("districts.csv").write_text("cell,district\n0,south\n1,south\n3,north\n")
+    line = "evaluate ha.kst trips.csv --at 18:00 --horizon 6h --groups districts.csv --by date,region"
+    assert len(run(f"{line} --fail-above bias=90").splitlines()) == 2 + 4
+    with pytest.raises(SystemExit, match=r"wape is .* past the limit of 0\.1"):
+        run(f"{line} --fail-above wape=0.1 --report report.html")
+    assert "north" in Path("report.html").read_text()
 
 
 def test_next_place_commands(run):

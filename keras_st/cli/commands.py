@@ -11,11 +11,12 @@ import pandas as pd
 import keras_st as kst
 from keras_st import zoo
 from keras_st.cli.outputs import check_outputs
-from keras_st.cli.parser import READING, literal
+from keras_st.cli.parser import AHEAD, READING, literal
 from keras_st.data.tables import write_table
-from keras_st.errors import InputError
+from keras_st.errors import InputError, check_choice, check_number
 from keras_st.tasks.task import find_task
 
+PRETRAINED = "anycity"
 NAIVE = {"demand": "the time-of-week mean", "next_place": "counting visits", "travel_time": "mean link times"}
 
 
@@ -30,11 +31,19 @@ def run(command: str, **arguments: Any) -> None:
 def demo(out: str = "demo", **options: Any) -> None:
     from keras_st.data.demand.sample import START, sample_trips
 
-    trips = Path(out, "synthetic_trips.csv")
-    write_table(sample_trips(), trips)
+    write_table(sample_trips(), trips := Path(out, "synthetic_trips.csv"))
     _say(f"Wrote four weeks of a synthetic city to {trips}. Its last four days are held out for scoring.")
-    files = {"out": Path(out, "dmvst.kst"), "forecast": Path(out, "forecast.csv")}
-    fit("dmvst", [trips], until=START + pd.Timedelta(days=24), horizon=2, level=90, **files, **options)
+    demand = _read("demand", [trips], {})
+    train = demand.until(since := START + pd.Timedelta(days=24))
+    predictors = [kst.pretrained(), dmvst := kst.fit("dmvst", train, **options), kst.fit("ha", train)]
+    dmvst.save(Path(out, "dmvst.kst"))
+    backtest = {"since": since, "horizon": "24h", "every": "6h"}
+    _show(pd.DataFrame({each.card.name: each.evaluate(demand, **backtest).metrics for each in predictors}).T)
+    _say("Whole days ahead: anycity with no fit, dmvst, and the time-of-week mean.")
+    tomorrow = kst.forecast(demand, "24h", level=90)
+    for name in ("forecast.csv", "map.html"):
+        _write(tomorrow, demand, Path(out, name))
+    _say(f"Open tomorrow's map: {Path(out, 'map.html').resolve().as_uri()}")
 
 
 def models() -> None:
@@ -48,12 +57,16 @@ def inspect(data: list[str], **options: Any) -> None:
     print(inspect_file(_source(data), **_reader_options(options), **options))
 
 
+def forecast(data: list[str], horizon: Any = "24h", **options: Any) -> None:
+    predict(PRETRAINED, data, horizon=horizon, **options)
+
+
 def fit(
     model: str, data: list[Any], out: Any, until: Any = None, forecast: Any = None, **options: Any
 ) -> None:
     task = zoo.find(model).task
     reading = _reader_options(options)
-    asking = {name: options.pop(name) for name in ("horizon", "level") if name in options}
+    asking = {name: options.pop(name) for name in AHEAD if name in options}
     if forecast and task == "travel_time":
         raise InputError(
             "A travel-time model needs routes to time. Use 'keras-st predict --requests' after the fit."
@@ -75,7 +88,7 @@ def fit(
         )
         _say(f"Scored from {until} on, beside the naive baseline: {NAIVE[task]}.")
     if forecast:
-        write_table(_call(predictor.predict, records, **asking), forecast)
+        _write(_call(predictor.predict, records, **asking), records, forecast)
         _say(f"Saved {forecast}")
 
 
@@ -97,17 +110,25 @@ def predict(saved: str, data: list[str], out: str | None = None, **options: Any)
     predictor, records = _open(saved, data, options)
     if "weather_forecast" in options:
         options["weather"] = options.pop("weather_forecast")
-    write_table(_call(predictor.predict, records, **options), out)
+    _write(_call(predictor.predict, records, **options), records, out)
 
 
-def evaluate(
-    saved: str, data: list[str], by: str | None = None, out: str | None = None, **options: Any
-) -> None:
+def evaluate(saved: str, data: list[str], by: str = "", fail_above: Any = (), **options: Any) -> None:
+    out, report = (options.pop(name, None) for name in ("out", "report"))
+    limits = {name: literal(value) for name, value in fail_above}
+    for name, limit in limits.items():
+        check_number(f"--fail-above {name}", limit)
     predictor, records = _open(saved, data, options)
     result = _call(predictor.evaluate, records, **options)
-    _show(result.by(by) if by else pd.DataFrame(result.metrics, [predictor.card.name]))
+    _show(result.by(by.split(",")) if by else pd.DataFrame(result.metrics, [predictor.card.name]))
     if out:
         write_table(result.frame, out)
+    if report:
+        result.report(report)
+    for name, limit in limits.items():
+        check_choice("metric", name, result.metrics)
+        if not abs(result.metrics[name]) <= limit:
+            sys.exit(f"keras-st: {name} is {result.metrics[name]:.4g}, past the limit of {limit:g}.")
 
 
 def compare(models: str, data: list[str], out: str | None = None, **options: Any) -> None:
@@ -119,7 +140,7 @@ def compare(models: str, data: list[str], out: str | None = None, **options: Any
 
 
 def export(saved: str, folder: str) -> None:
-    print(kst.load(saved).export(folder))
+    print(_load(saved).export(folder))
 
 
 def serve(served: list[str], data: list[str] | None = None, **options: Any) -> None:
@@ -135,10 +156,23 @@ def serve(served: list[str], data: list[str] | None = None, **options: Any) -> N
     server.serve(served, data=by_model or data, **_reader_options(options), **options)
 
 
+def _load(saved: str) -> Any:
+    return kst.pretrained() if saved == PRETRAINED else kst.load(saved)
+
+
+def _write(rows: pd.DataFrame, records: Any, out: Any) -> None:
+    if isinstance(records, kst.Demand) and out:
+        kst.write_forecast(rows, records, out)
+    elif Path(out or "").suffix.lower() in (".html", ".geojson", ".png"):
+        raise InputError(f"Only a demand forecast has a map. End the name {out} in .csv or .parquet.")
+    else:
+        write_table(rows, out)
+
+
 def _open(saved: str, data: list[str], options: dict[str, Any]) -> tuple[Any, Any]:
     """A saved predictor, and the data read as its own was, unless other regions are named."""
-    predictor, reading = kst.load(saved), _reader_options(options)
-    if not reading.keys() & {"regions", "bounds", "shape", "cell_size"}:
+    predictor, reading = _load(saved), _reader_options(options)
+    if saved != PRETRAINED and not reading.keys() & {"regions", "bounds", "shape", "cell_size"}:
         reading["like"] = predictor
     return predictor, _read(predictor.card.task, data, reading)
 

@@ -57,11 +57,23 @@ FITTING: Flags = RUNNING | {
     "set": pairs("any option of the model or its training, such as lstm_units=64"),
 }
 AHEAD: Flags = {
-    "horizon": {"help": "demand: the steps to forecast", "type": int},
-    "level": {"help": "add an interval that holds this percentage of outcomes", "type": float},
+    "horizon": {
+        "help": "demand: how far to forecast, in steps or as a duration such as 24h",
+        "type": literal,
+    },
+    "level": {
+        "help": "add an interval that holds this percentage of outcomes, or 80,95 for two",
+        "type": literal,
+    },
+    "quantiles": {"help": "demand: such as 0.1,0.5,0.9", "type": literal},
+    "groups": {"help": "demand: add the regions up: 'city', or a file of region and group"},
+    "window": {"help": "demand: add the steps up, such as by 3h"},
+    "net": {"help": "demand: give the second channel less the first", "action": "store_true"},
 }
 SCORING: Flags = AHEAD | {
     "every": {"help": "demand: the time between forecast origins, such as 1D"},
+    "at": {"help": "demand: the origins' time of day, such as 18:00"},
+    "update-every": {"help": "demand: update the model this often, such as 1D"},
     "min-actual": {"help": "demand: the least actual that counts in MAPE", "type": float},
     "targets": {"help": "next place: a boolean column that marks the targets"},
     "known-time": {"help": "next place: tell the model each target's time", "action": "store_true"},
@@ -83,6 +95,7 @@ RANKING: Flags = {
     "candidates": {"help": "next place: rank only these places", "nargs": "+"},
 }
 TABLE: Flags = {"out": {"help": "a .csv or .parquet file to write, in place of standard output"}}
+FORECAST: Flags = {"out": {"help": "a .csv or .parquet file; for demand also a map: .html, .geojson or .png"}}
 SAVED: Flags = {"out": {"help": "the .kst file to write", "required": True}}
 SERVING: Flags = {
     "data": {"help": "files or quoted globs to hold and follow; NAME=PATH is for one model", "nargs": "+"},
@@ -94,7 +107,7 @@ SERVING: Flags = {
 POSITIONALS: Flags = {
     "model": {"help": "a name from 'keras-st models'"},
     "models": {"help": "names joined by commas, such as ha,dmvst"},
-    "saved": {"help": "a .kst file", "metavar": "predictor"},
+    "saved": {"help": "a .kst file, or anycity for the pre-trained model", "metavar": "predictor"},
     "data": {"help": "one or more files, or a glob", "nargs": "+"},
     "folder": {"help": "the folder that holds the numbered versions"},
     "served": {
@@ -107,6 +120,7 @@ COMMANDS: dict[str, tuple[str, list[str], Flags]] = {
     "demo": ("fit, score and forecast a synthetic city", [], RUNNING | {"out": {"help": "a folder (demo)"}}),
     "models": ("list the models", [], {}),
     "inspect": ("show how a file would be read", ["data"], {"kind": {"help": "demand, visits or routes"}}),
+    "forecast": ("forecast demand with the pre-trained model: no fit", ["data"], FORECAST | AHEAD),
     "fit": (
         "train a model and save its predictor",
         ["model", "data"],
@@ -131,7 +145,7 @@ COMMANDS: dict[str, tuple[str, list[str], Flags]] = {
     "predict": (
         "predict what follows the data",
         ["saved", "data"],
-        TABLE
+        FORECAST
         | AHEAD
         | {"weather-forecast": {"help": "demand: a file of forecast weather"}}
         | RANKING
@@ -143,7 +157,10 @@ COMMANDS: dict[str, tuple[str, list[str], Flags]] = {
         ["saved", "data"],
         {"since": {"help": "the first target; by default, where the fitted data ends"}}
         | SCORING
-        | {"by": {"help": "break the score down, such as by hour, weekday or region"}}
+        | {"until": {"help": "demand: score nothing from this time on"}}
+        | {"by": {"help": "break the score down, such as by date, hour or region,step"}}
+        | {"report": {"help": "demand: an .html file for a report"}}
+        | {"fail-above": pairs("exit with 1 if a metric's size passes this, such as bias=10")}
         | {"out": {"help": "a .csv or .parquet file for every target's row"}},
     ),
     "compare": (

@@ -176,7 +176,7 @@ def _page(snapshot: Snapshot) -> str:
 
     predictor, demand = snapshot.predictor, snapshot.data
     with collected_notes():
-        level = None if predictor.card.calibration is None else 90
+        level = 90 if predictor.card.calibration or predictor.schema.window.direct else None
         return forecast_html(predictor.predict(demand, demand.layout.steps_per_day, level=level), demand)
 
 

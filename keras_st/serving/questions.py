@@ -4,7 +4,7 @@ Every field is typed, since `predict` would take text in place of a table for a 
 """
 
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -70,8 +70,12 @@ class Counts(Strict):
 class DemandQuestion(Question):
     data: Table | Counts | None = Field(None, description="Rows as in your files, or the counts themselves.")  # type: ignore[assignment]
     horizon: int | str = Field(1, description='Steps, or a duration such as "24h".')
-    level: float | None = None
+    level: float | list[float] | None = None
+    quantiles: list[float] | None = None
     weather: Table | None = Field(None, description="A weather forecast.")
+    groups: Literal["city"] | dict[str, str | int] | None = Field(None, description="Or each region's group.")
+    window: str | None = Field(None, description='Add the steps up, such as by "3h".')
+    net: bool = False
 
     def history(self, predictor: Any) -> Any:
         if not isinstance(self.data, Counts):
@@ -88,7 +92,11 @@ class DemandQuestion(Question):
         steps = (
             self.horizon if isinstance(self.horizon, int) else duration(self.horizon, "horizon") // data.step
         )
-        _check_rows(steps * data.counts[0].size, "a shorter horizon")
+        # A row with many quantiles counts as several.
+        columns = 2 * np.size(self.level or ()) + len(self.quantiles or ())
+        _check_rows(
+            steps * data.counts[0].size * max(columns, 4) // 4, "a shorter horizon or fewer quantiles"
+        )
 
 
 class NextPlaceQuestion(Question):

@@ -1,6 +1,6 @@
 """Scores, and the rows that they come from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,9 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_st.errors import check_choice
+from keras_st.errors import check_choice, require
+from keras_st.files import FilePath, atomic_write
 
 Metrics = dict[str, float]
+
+TIME_KEYS: dict[str, Callable[[Any], pd.Series]] = {
+    "date": lambda times: times.normalize(),
+    "hour": lambda times: times.hour,
+    "weekday": lambda times: times.day_of_week,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,6 +28,7 @@ class Evaluation:
         frame: One row per target: its keys, `actual` and `predicted`.
         score: Computes the metrics of any such rows.
         predictor: The predictor that was scored.
+        protocol: For demand, the data and `evaluate`'s options, to score the naive model alike.
 
     Example:
         >>> demand = kst.datasets.sample_demand(days=9, shape=(2, 2))
@@ -32,20 +40,31 @@ class Evaluation:
     frame: pd.DataFrame
     score: Callable[[pd.DataFrame], Metrics]
     predictor: Any
+    protocol: Any = None
 
     @cached_property
     def metrics(self) -> Metrics:
         return self.score(self.frame)
 
-    def by(self, key: str) -> pd.DataFrame:
-        """The metrics by a column of `frame`, by `"hour"` or by `"weekday"` (0 is Monday)."""
-        check_choice("key", key, [*self.frame.columns, "hour", "weekday"])
+    def by(self, key: str | Sequence[str], *others: str) -> pd.DataFrame:
+        """The metrics by any of `frame`'s columns, `"date"`, `"hour"` and `"weekday"` (0 is Monday)."""
+        keys = [*([key] if isinstance(key, str) else key), *others]
         times = self.frame.select_dtypes("datetime").iloc[:, 0].dt
-        values = (
-            self.frame[key] if key in self.frame else getattr(times, {"weekday": "day_of_week"}.get(key, key))
-        )
-        scores = {value: self.score(rows) for value, rows in self.frame.groupby(values, observed=True)}
-        return pd.DataFrame.from_dict(scores, orient="index").rename_axis(key)
+        for name in keys or [""]:
+            check_choice("key", name, [*self.frame.columns, *TIME_KEYS])
+        values = [self.frame[name] if name in self.frame else TIME_KEYS[name](times) for name in keys]
+        groups = self.frame.groupby(values if keys[1:] else values[0], observed=True)
+        return pd.DataFrame.from_dict(
+            {value: self.score(rows) for value, rows in groups}, "index"
+        ).rename_axis(keys)
+
+    def report(self, path: FilePath) -> None:
+        """Write a demand backtest as one HTML page: skill, bias, coverage, and the worst regions and days."""
+        require("bokeh", "plot")
+        from keras_st.plots.report import backtest_page
+
+        with atomic_write(path) as draft:
+            draft.write_text(backtest_page(self), encoding="utf-8")
 
     def plot(self, kind: str | None = None, **options: Any) -> Any:
         """Draw the predictions or their errors. See `keras_st.plots`."""
@@ -68,6 +87,8 @@ def error_metrics(frame: pd.DataFrame, min_actual: float | None = None) -> Metri
     """
     actual = frame["actual"].to_numpy(np.float64)
     error = np.abs(frame["predicted"].to_numpy(np.float64) - actual)
+    # Net flows may be negative.
+    actual = np.abs(actual)
     large = (actual > 0) & (actual >= (min_actual or 0))
     metrics = {
         "rmse": float(np.sqrt(np.mean(error**2))),

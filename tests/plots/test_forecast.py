@@ -84,3 +84,21 @@ def test_mistakes_are_named(tmp_path):
         plot_forecast(forecast_of(GRID))
     with pytest.raises(kst.InputError, match="not in the forecast"):
         plot_forecast(forecast_of(GRID), GRID, time="2024-03-01")
+
+
+def test_the_report_shows_skill_and_bias_and_keeps_ids_as_text(browse, tmp_path):
+    # Counts double on the last day. Repeating the last hour then misses by less than the mean does.
+    counts = STATIONS.counts * np.where(np.arange(len(STATIONS)) < 7 * 24, 1, 2)[:, None, None]
+    demand = kst.Demand.from_array(counts, "2024-03-04", "1h", regions=DOCKS)
+    results = [
+        kst.fit(name, demand.until("2024-03-11")).evaluate(demand, level=90) for name in ("last", "ha")
+    ]
+    results[0].report(path := tmp_path / "report.html")
+    page = browse(path)
+    page.wait_for_function("Bokeh.documents[0]?.is_idle")
+    skill = 100 * (1 - results[0].metrics["rmse"] / results[1].metrics["rmse"])
+    assert page.inner_text("#skill") == f"{skill:.1f}%"
+    assert page.inner_text("#bias") == f"{results[0].metrics['bias']:+.1f}%"
+    assert page.locator("#regions td").first.inner_text() == HOSTILE
+    assert page.locator("canvas").count() >= 3
+    assert not page.locator("img").count()

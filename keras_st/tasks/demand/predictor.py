@@ -8,20 +8,21 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from keras_st.data.clock import DAY, MINUTE, Duration, Moment, duration
+from keras_st.data.clock import DAY, MINUTE, Duration, Moment
 from keras_st.data.demand.calendar import skipped_steps
 from keras_st.data.demand.demand import Demand
 from keras_st.data.demand.layout import Layout
 from keras_st.errors import InputError, check_count, warn
 from keras_st.inputs.batches import Arrays
-from keras_st.inputs.demand.closures import before_first_trip, find_closures
 from keras_st.inputs.demand.days import MAX_DAYS_AHEAD, City
 from keras_st.inputs.demand.record import with_regions_of
 from keras_st.inputs.demand.schema import DemandSchema
 from keras_st.tasks.demand import direct, intervals
+from keras_st.tasks.demand.backtest import find_origins, kept_updated, scored_counts, whole_steps
 from keras_st.tasks.demand.quantiles import Asked, Levels
 from keras_st.tasks.demand.rollout import learn_reliance, roll_out
 from keras_st.tasks.demand.rows import Rows, demand_metrics
+from keras_st.tasks.demand.totals import PAST_DAYS, Sums, Totals
 from keras_st.tasks.evaluation import Evaluation
 from keras_st.tasks.predictor import DEFAULT_SIGNATURE, Predictor
 from keras_st.tasks.task import check_data
@@ -59,6 +60,9 @@ class DemandPredictor(Predictor):
         weather: Any = None,
         level: Levels = None,
         quantiles: Levels = None,
+        groups: Any = None,
+        window: Duration | None = None,
+        net: bool = False,
     ) -> pd.DataFrame:
         """Forecast the steps after the data's end.
 
@@ -70,6 +74,10 @@ class DemandPredictor(Predictor):
             level: Adds `lower` and `upper`, which should hold this percentage of the outcomes. A list,
                 such as `[80, 95]`, adds `lower_80`, `upper_80` and so on.
             quantiles: Such as `[0.1, 0.5]`, which adds `q10` and `q50`.
+            groups: Add the regions up: `"city"`, or each region's group, as a mapping or a table of
+                `region` and `group`. Regions that it does not name are left out.
+            window: Add the steps up, in windows of this length from the first.
+            net: Give the second channel less the first, such as drop-offs less pickups.
 
         Returns:
             One row per `time`, `region` and `channel`, with its `forecast`, which is the mean. The hour
@@ -80,6 +88,8 @@ class DemandPredictor(Predictor):
         horizon = self._steps(horizon, data)
         self._check_history(data, len(data))
         reach = max(model.schema.reach, self._direct.days * data.layout.steps_per_day if self._direct else 0)
+        sums = Sums.of(data, horizon, groups, window, net)
+        reach += (PAST_DAYS * data.layout.steps_per_day + horizon) * bool(sums)
         recent, weather_until = self._with_forecast(
             data.cut(max(len(data) - reach, 0), len(data)), weather, horizon
         )
@@ -88,8 +98,11 @@ class DemandPredictor(Predictor):
         # Data that ends as the clock jumps is followed by the first step after the jump.
         jump = int(skipped.argmin())
         demand, ahead = demand.padded(0, jump), np.flatnonzero(~skipped[jump : jump + horizon])
-        outputs = model._forecast(demand, np.array([len(demand)]), horizon, weather_until)[0, ahead]
-        rows = Rows(demand, len(demand) + ahead, ahead + 1, outputs, self.card.calibration)
+        outputs = model._forecast(demand, np.array([len(demand)]), horizon, weather_until)[0]
+        if sums:
+            maps = outputs[..., 0] * ~skipped[jump : jump + horizon, None, None]
+            return model._totals(demand, horizon, sums).forecast_rows(maps, asked)
+        rows = Rows(demand, len(demand) + ahead, ahead + 1, outputs[ahead], self.card.calibration)
         return rows.frame("forecast", asked)
 
     def evaluate(
@@ -99,8 +112,14 @@ class DemandPredictor(Predictor):
         *,
         horizon: int | Duration = 1,
         every: Duration | None = None,
+        at: str | None = None,
+        until: Moment | None = None,
+        update_every: Duration | None = None,
         level: Levels = None,
         quantiles: Levels = None,
+        groups: Any = None,
+        window: Duration | None = None,
+        net: bool = False,
         min_actual: float | None = None,
     ) -> Evaluation:
         """Score forecasts of every known count from `since`, each made from the data before it.
@@ -112,26 +131,58 @@ class DemandPredictor(Predictor):
             since: The first target; by default, where the fitted data ends.
             horizon: Score this far ahead of each origin; past one step, the frame gains `origin` and `step`.
             every: The time between origins, counted from midnight; by default, one step.
+            at: The time of day of the origins, such as `"18:00"`; they are then a day apart by default.
+            until: Score nothing from this time on.
+            update_every: Before an origin, `update` a copy with the data so far if its own is this old.
             level: Adds `lower` and `upper` to the frame, and `coverage` to the metrics.
             quantiles: Adds their columns, and has `wql` score them in place of the deciles.
+            groups, window, net: Score these totals, each on those of its counts that are known.
             min_actual: The least actual that counts in MAPE.
         """
         check_data(data, Demand)
-        model, asked = self._on_regions_of(data), Asked.of(level, quantiles)
-        demand, horizon = model.schema.align(data), self._steps(horizon, data)
-        origins = self._origins(demand, self.first_target(demand, since), every)
-        scored = demand.known & ~(find_closures(demand) & before_first_trip(demand))
-        so_far = np.r_[0, scored.any(1).cumsum()]
-        if so_far[(origins + horizon).clip(max=len(demand))].sum() == so_far[origins].sum():
+        data = data if until is None else data.until(until)
+        asked, steps, first = (
+            Asked.of(level, quantiles),
+            self._steps(horizon, data),
+            self.first_target(data, since),
+        )
+        origins, sums = find_origins(data, first, every, at), Sums.of(data, steps, groups, window, net)
+        self._check_history(data, origins[0])
+        frames = [
+            model._on_regions_of(data)._scored_rows(data, part, steps, asked, sums)
+            for model, part in kept_updated(self, data, origins, update_every)
+        ]
+        if not len(frame := pd.concat(frames, ignore_index=True)):
             raise InputError("Nothing to score: no step from since= on is known. Check since= and every=.")
-        steps, ahead, outputs = _by_step(demand, origins, model._forecast(demand, origins, horizon))
+        protocol = {
+            "since": first,
+            "horizon": horizon,
+            "every": every,
+            "at": at,
+            "update_every": update_every,
+        }
+        protocol |= {"level": level, "groups": groups, "window": window, "net": net}
+        score = partial(demand_metrics, min_actual=min_actual)
+        return Evaluation(frame, score, self._on_regions_of(data), (data, protocol))
+
+    def _scored_rows(
+        self, data: Demand, origins: np.ndarray, horizon: int, asked: Asked, sums: Sums | None
+    ) -> pd.DataFrame:
+        demand = self.schema.align(data)
+        if sums:
+            return self._totals(demand, horizon, sums).scored_rows(origins, asked)
+        steps, ahead, outputs = _by_step(demand, origins, self._forecast(demand, origins, horizon))
         frame = Rows(demand, steps, ahead, outputs, self.card.calibration).scored_frame(asked)
         if horizon > 1:
             frame["step"] = np.repeat(ahead, demand.counts[0].size)
             frame["origin"] = frame["time"] - (frame["step"] - 1) * demand.step
-        if not scored[steps].all():
-            frame = frame[scored[steps].repeat(len(demand.channels))].reset_index(drop=True)
-        return Evaluation(frame, partial(demand_metrics, min_actual=min_actual), model)
+        scored = scored_counts(demand)[steps]
+        return frame if scored.all() else frame[scored.repeat(len(demand.channels))]
+
+    def _totals(self, demand: Demand, horizon: int, sums: Sums) -> Totals:
+        return Totals.of(
+            demand, horizon, sums, lambda origins: self._forecast(demand, origins, horizon)[..., 0]
+        )
 
     def run_local(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
         if signature == direct.NETWORK_SIGNATURE:
@@ -242,7 +293,7 @@ class DemandPredictor(Predictor):
     def _steps(self, horizon: Any, data: Demand) -> int:
         steps = horizon
         if isinstance(horizon, str | timedelta | np.timedelta64):
-            steps = _whole_steps(horizon, "horizon", data)
+            steps = whole_steps(horizon, "horizon", data)
         check_count("horizon", steps, most=MAX_HORIZON)
         if self.schema.window.direct and steps > (most := MAX_DAYS_AHEAD * data.layout.steps_per_day):
             raise InputError(
@@ -250,18 +301,6 @@ class DemandPredictor(Predictor):
                 f"which is {MAX_DAYS_AHEAD} days, or {most:,} of these steps."
             )
         return int(steps)
-
-    def _origins(self, demand: Demand, since: pd.Timestamp, every: Duration | None) -> np.ndarray:
-        gap = demand.step * (1 if every is None else _whole_steps(every, "every", demand))
-        times = demand.times
-        on_time = (times - since.normalize()) % gap < demand.step
-        origins = np.flatnonzero((times >= since) & on_time)
-        if not len(origins):
-            raise InputError(
-                f"No forecast origin falls between {since} and {demand.end}. Check since= and every=."
-            )
-        self._check_history(demand, origins[0])
-        return origins
 
     def _check_history(self, demand: Demand, origin: int) -> None:
         if origin < (needed := self.schema.window.history):
@@ -292,15 +331,6 @@ class DemandPredictor(Predictor):
         if later.empty:
             warn(f"The weather forecast already ends at {end}. The last reading is held.")
         return replace(demand, weather=pd.concat([readings, later])), (end - demand.start) // demand.step + 1
-
-
-def _whole_steps(span: Duration, name: str, demand: Demand) -> int:
-    length = duration(span, name)
-    if not length or length % demand.step:
-        raise InputError(
-            f"{name}={span!r} must be a whole number of steps of {demand.layout.step_minutes} min."
-        )
-    return length // demand.step
 
 
 def _by_step(demand: Demand, origins: np.ndarray, forecasts: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -95,9 +95,10 @@ def demand_metrics(frame: pd.DataFrame, min_actual: float | None = None) -> Metr
     `bias` is the forecasts' total over the actual total, less one, in percent. `wql`, the weighted
     quantile loss, is twice the mean pinball loss over the mean count.
     """
-    total = frame["actual"].to_numpy(np.float64).sum() or np.nan
-    metrics = error_metrics(frame, min_actual)
-    metrics["bias"] = float(100 * (frame["predicted"].to_numpy(np.float64).sum() / total - 1))
+    actual, predicted = (frame[name].to_numpy(np.float64) for name in ("actual", "predicted"))
+    # Net flows add up to about nothing, so they count by their size.
+    total, metrics = np.abs(actual).sum() or np.nan, error_metrics(frame, min_actual)
+    metrics["bias"] = float(100 * (predicted - actual).sum() / total)
     if "quantile_loss" in frame:
         metrics["wql"] = float(2 * frame["quantile_loss"].to_numpy(np.float64).sum() / total)
     return metrics
