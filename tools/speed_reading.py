@@ -83,16 +83,40 @@ def measure(read, path):
     return time.perf_counter() - start, time.process_time() - cpu, peak, counts
 
 
+def other_forms(path):
+    """The same trips as people also store them, each with the CPU time that reading it takes."""
+    import duckdb
+
+    folder = path.parent
+    (folder / "operators").mkdir()
+    trips = duckdb.read_csv(str(path))
+    trips.to_csv(str(folder / "trips.csv.gz"))
+    duckdb.execute("COPY trips TO $path", {"path": str(folder / "trips.jsonl")})
+    for name, rows in (("a", "base < 'B02502'"), ("b", "base >= 'B02502'")):
+        trips.filter(rows).to_csv(str(folder / f"operators/{name}.csv"))
+    demand = kst.read_demand(path, bounds=BOUNDS, shape=SHAPE)
+    pd.DataFrame(demand.counts[..., 0], demand.times).add_prefix("cell ").to_csv(folder / "wide.csv")
+    for name in ("trips.csv", "trips.csv.gz", "operators", "trips.jsonl", "wide.csv"):
+        start = time.process_time()
+        total = kst.read_demand(folder / name).counts.sum(dtype=np.int64)
+        print(f"{name:24} {time.process_time() - start:6.2f} s CPU")
+        assert total == demand.counts.sum(dtype=np.int64), f"{name} lost trips"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=12_000_000)
     parser.add_argument("--no-pandas", action="store_true", help="it needs over 0.1 GB per million rows")
+    parser.add_argument("--forms", action="store_true", help="time other forms of the file instead")
     asked = parser.parse_args()
     readers = OURS if asked.no_pandas else PEERS | OURS
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trips.csv")
         apart(generate, path, asked.rows)
         print(f"{asked.rows:,} synthetic rows, {path.stat().st_size / 1e9:.2f} GB")
+        if asked.forms:
+            other_forms(path)
+            return
         results = {read: apart(measure, read, path) for read in readers}
     for read, (seconds, cpu, peak, counts) in results.items():
         assert counts.sum(dtype=np.int64) == asked.rows, f"{readers[read]} lost trips"

@@ -90,10 +90,11 @@ NAME_ROLES = {
 # These names mean counts and their series only where the times are regular.
 LIKELY_COUNT = Role(
     "count",
-    "y|target(value)?|(total|daily|hourly)?(ridership|riders|boardings|entries|passengers|visitors|pedestrians)",
-    "(traffic)?(volume|flow)|(hourly|daily|total|rentedbike|bike|cycle|vehicle|pedestrian)counts?|anzahl",
-    "values?|total",
+    "y|target(value)?|.*ridership|(total|daily|hourly)?(boardings|entries|pedestrians)",
+    "(traffic)?(volume|flow)|(hourly|daily|total|rentedbike|bike|cycle|vehicle|pedestrian)counts?",
 )
+# A trip may have these too.
+POSSIBLE_COUNT = Role("count", "(total|daily|hourly)?(riders|passengers|visitors)|anzahl", "values?|total")
 SERIES = Role(
     "id",
     "(unique|item|series|timeseries)id",
@@ -102,11 +103,16 @@ SERIES = Role(
 )
 
 _CALENDAR = (
-    "year|yr|month|mnth|week|weekofyear|day|dayof(week|month|year)|dow|hour|hr|minute|season|quarter"
+    "year|yr|month|mnth|week|weekofyear|day|dayof(week|month|year)|dow|hour((of)?day)?|hr|minute|season|quarter"
     "|(is)?(weekday|weekend|holiday|workingday)"
 )
-_WEATHER = "a?temp(erature)?[cf]?|hum(idity)?|wind(speed)?|rain(fall)?|snow(fall)?|precip(itation)?|prcp"
-COVARIATE = re.compile(f"{_CALENDAR}|{_WEATHER}|id|index|instant|unnamed\\d*")
+_WEATHER = (
+    "weather.*|a?temp(erature)?[cf]?|hum(idity)?|wind(speed)?|rain(fall)?|snow(fall)?|precip(itation)?|prcp"
+)
+COVARIATE = re.compile(
+    f"{_CALENDAR}|{_WEATHER}|.*(temperature|precipitation|humidity|(high|low|min|max|mean)temp[cf]?$).*"
+    f"|id|index|instant|unnamed\\d*"
+)
 NO_COUNT = re.compile(
     f"{COVARIATE.pattern}|[xy]|age|.*({KEY}|type|year|zip)|(is|has)(member|[a-z]+ed)"
     "|.*(duration|seconds|minutes|time|distance|miles|km|fare|price|amount|tips?|tolls?|speed|capacity).*"

@@ -3,20 +3,14 @@
 from collections.abc import Collection
 from typing import Literal
 
-import numpy as np
-import pandas as pd
-
-from keras_st.data.demand.columns import LIKELY_COUNT, NO_COUNT, SERIES
+from keras_st.data.demand.columns import LIKELY_COUNT, POSSIBLE_COUNT, SERIES
+from keras_st.data.demand.first_rows import FirstRows, combined
 from keras_st.data.demand.wide import melt, wide_columns
-from keras_st.data.tables import LoadedTable, Role, plain_name
-from keras_st.data.tables.parts import SAMPLE_ROWS
+from keras_st.data.tables import LoadedTable, plain_name
 from keras_st.data.tables.values import as_numbers
 from keras_st.errors import InputError, some
 
 Kind = Literal["trips", "counts", "wide"]
-
-FINEST_GRID = 5 * 60  # Seconds. Trips are often stamped to the minute.
-DENSE = 0.3
 
 
 def settle_kind(
@@ -24,138 +18,94 @@ def settle_kind(
 ) -> Kind:
     """Decide by names and by the first rows, and assign the columns that this finds.
 
-    `before` is the kind that `like=` was read from. `totals` are a wide table's columns that add up others;
-    those found here are appended.
+    Args:
+        channels: The roles of several columns of counts, if the user listed them.
+        before: The kind that `like=` was read from.
+        totals: A wide table's columns that add up others. Those found here are appended.
     """
-    placed = table.any_has("region") or table.any_has("lat") or table.any_has("row")
-    if before == "wide" and not (placed or channels or table.any_has("count")):
+    # In a table of single trips, a column called "count" means riders.
+    itemised = table.any_has("trip_id") or (table.has("end_time") and _has_ends(table))
+    if channels or (table.any_has("count") and ("count" in table.named or not itemised)):
+        return _counts(table)
+    if "count" in table.named or itemised or before == "trips":
+        return "trips"
+    spare = table.parts[0].preview().drop(columns=list(table.taken()))
+    rows = None if as_numbers(spare).isna().all(axis=None) else FirstRows(table)
+    if not _is_placed(table) and (before == "wide" or (rows and _are_wide(rows))):
         melt(table, totals)
         return "wide"
-    if channels or (table.any_has("count") and ("count" in table.named or not is_itemised(table))):
-        return _counts(table, placed)
-    if "count" in table.named or is_itemised(table) or _has_ends(table) or before == "trips":
-        return "trips"
-    text = table.parts[0].preview().drop(columns=list(table.taken()), errors="ignore")
-    if as_numbers(text).isna().all(axis=None) or not (rows := FirstRows(table)).are_regular:
-        return "trips"
-    if not placed and rows.are_wide:
-        melt(table, totals)
-        return "wide"
-    if (count := rows.count_column(placed)) is None:
+    if rows is None or (count := _count_column(table, rows)) is None:
         return "trips"
     table.assign({"count": count})
     table.notes.append(f"Read as a table of counts, in column {count!r}.")
-    return _counts(table, placed)
+    return _counts(table)
 
 
-def is_itemised(table: LoadedTable) -> bool:
-    """In a table of single trips, a column called "count" means riders."""
-    return table.any_has("trip_id") or table.has("end_time", "end_lat") or table.has("end_time", "end_region")
+def _is_placed(table: LoadedTable) -> bool:
+    return any(map(table.any_has, ("region", "lat", "row")))
 
 
 def _has_ends(table: LoadedTable) -> bool:
-    """Whether rows lead somewhere. Flows between zones do too, but call their counts so."""
-    named = LIKELY_COUNT.candidates(table.parts[0].header)
-    return table.any_has("end_lat") or (table.any_has("end_region") and not named)
+    return table.has("end_lat") or table.has("end_region")
 
 
-def _counts(table: LoadedTable, placed: bool) -> Kind:
+def _are_wide(rows: FirstRows) -> bool:
+    """Whether each time has one row, with several columns of counts and none that is called the count."""
+    called = rows.named(LIKELY_COUNT) or rows.named(POSSIBLE_COUNT) or "total"
+    several = len(wide_columns(rows.numbers)) > 1 and plain_name(called) == "total"
+    return several and rows.are_regular and rows.are_unique() and not rows.named(SERIES)
+
+
+def _counts(table: LoadedTable) -> Kind:
     """Find what tells one series from another, if no name shows it. A lone series needs nothing."""
     if table.any_has("region") or table.any_has("row") or "region" in table.named:
         return "counts"
     rows = FirstRows(table)
-    lone = rows.are_unique()
-    if region := rows.named(SERIES) or (None if lone or placed else rows.series_column()):
+    if region := _series(table, rows):
         table.assign({"region": region})
-    elif not placed and (lone or not rows.labels):
+    elif not _is_placed(table) and (rows.are_unique() or not (rows.spare.nunique() > 1).any()):
         table.assign({"region": None})
     return "counts"
 
 
-class FirstRows:
-    """The first part's first rows.
+def _series(table: LoadedTable, rows: FirstRows) -> str | None:
+    return rows.named(SERIES) or (None if _is_placed(table) or rows.are_unique() else rows.series())
 
-    Attributes:
-        time: Their times.
-        spare: The text of the columns that play no role, by name.
-        numbers: Those of them that hold numbers.
-        labels: The names of those that tell rows apart.
+
+def _count_column(table: LoadedTable, rows: FirstRows) -> str | None:
+    """The column of counts, or None if the rows are trips.
+
+    Trips with rounded times now and then share their time and place. Counts never do, unless a further
+    column, such as the kind of ticket, tells them apart.
     """
-
-    def __init__(self, table: LoadedTable) -> None:
-        self.table, part = table, table.parts[0]
-        text, taken = part.preview(), table.taken()
-        rows = table.select(["time"])[0]
-        self.time = table.engine.frame(f"SELECT time FROM ({rows}) LIMIT {SAMPLE_ROWS}")["time"]
-        text, self.time = text[self.time.notna()], self.time.dropna()
-        places = [i for i in taken if part.header[i] in map(table.column, ("region", "lat", "lon"))]
-        self.place = text[places].astype("str").fillna("").sum(axis=1)
-        free = {name: i for i, name in enumerate(part.header) if name and i not in taken}
-        self.spare = text[list(free.values())].set_axis(list(free), axis=1)
-        self.numbers = as_numbers(self.spare)
-        distinct = self.spare.nunique()
-        self.labels = distinct.index[distinct.between(2, len(text) / 2)].tolist()
-
-    @property
-    def are_regular(self) -> bool:
-        """Whether the times keep to a grid, and not by chance."""
-        seconds = self.time.to_numpy().astype("datetime64[s]").astype(np.int64)
-        grid = np.gcd.reduce(np.diff(seconds)) or np.gcd.reduce(seconds)
-        steady = self.time.nunique() >= 4 or self.time.size >= 4 * self.time.nunique() + 4
-        once_a_minute = (
-            grid == 60 and np.ptp(seconds) < 66 * self.time.nunique() and self.are_unique(self.place)
-        )
-        return bool(steady and grid % 60 == 0 and (grid >= FINEST_GRID or once_a_minute))
-
-    @property
-    def are_wide(self) -> bool:
-        """Whether each time has one row, with several columns of counts and none that is called the count."""
-        likely = plain_name(self.named(LIKELY_COUNT) or "total")
-        several = len(wide_columns(self.numbers)) > 1 and likely == "total"
-        return several and self.are_unique() and not self.named(SERIES)
-
-    def named(self, role: Role) -> str | None:
-        """The first spare column whose name fits the role."""
-        names = [name for name in self.spare if not (name.lower() == "y" and {"x", "X"} & set(self.spare))]
-        return next((names[position] for position in role.candidates(names)), None)
-
-    def series_column(self) -> str | None:
-        """The column under which each time comes once."""
-        fits = [name for name in self.labels if self.are_unique(self.spare[name])]
-        text = [name for name in fits if name not in self.numbers]
-        return next(iter(text or [name for name in fits if NO_COUNT.fullmatch(plain_name(name))]), None)
-
-    def count_column(self, placed: bool) -> str | None:
-        """The column of counts in a table whose times are regular. None if its rows are trips."""
-        series = None if placed or self.are_unique() else self.named(SERIES) or self.series_column()
-        place = self.spare[series] if series else self.place
-        numbers = self.numbers.drop(columns=[series], errors="ignore").dropna(axis=1, how="all")
-        possible = [name for name, column in numbers.items() if _may_count(str(name), column)]
-        once = self.are_unique(place)
-        labels = [self.spare[name] for name in self.labels if name not in possible]
-        if not (once or self.are_unique(place, *labels)):
-            return None
-        if (likely := self.named(LIKELY_COUNT)) in numbers:
-            return likely
-        dense = once and len(place) >= DENSE * place.nunique() * self.time.nunique()
-        whole = [name for name in possible if (numbers[name].dropna() % 1 == 0).all()]
-        varied = [name for name in whole if numbers[name].max() > 1]
-        if dense and len(varied) == 1:
-            return varied[0]
-        if not (suspects := varied or (possible if dense else [])):
-            return None
-        likeliest = max(suspects, key=lambda name: numbers[name].nunique())
-        raise InputError(
-            f"{self.table.label} has regular times beside {some(map(repr, suspects))}, like a table of "
-            f"counts. If it is one, name the counts: columns={{'count': {likeliest!r}}}. "
-            "If each row is a trip: columns={'count': None}."
-        )
-
-    def are_unique(self, *columns: pd.Series) -> bool:
-        """Whether these tell the rows of one time apart, but for a few, as in autumn's repeated hour."""
-        return pd.concat([self.time, *columns], axis=1, ignore_index=True).duplicated().mean() <= 0.045
-
-
-def _may_count(name: str, column: pd.Series) -> bool:
-    numbers_the_rows = len(column) > 2 and column.iloc[0] <= 1 and (column.diff().iloc[1:] == 1).all()
-    return not (NO_COUNT.fullmatch(plain_name(name)) or numbers_the_rows or (column < 0).mean() > 0.2)
+    likely = rows.named(LIKELY_COUNT)
+    if not (rows.are_regular or (likely and rows.are_round)):
+        return None
+    series = _series(table, rows)
+    place = combined(rows.place, *([rows.spare[series]] if series else []))
+    counts = [name for name in rows.counts if name != series]
+    labels = [name for name, distinct in rows.spare.nunique().items() if 1 < distinct <= len(place) / 2]
+    in_full = combined(place, *(rows.spare[name] for name in labels if name not in {*counts, likely}))
+    if likely in rows.numbers and rows.are_unique(in_full):
+        return likely
+    is_grid = rows.fill(place) or rows.never_meet(place)
+    keys = [in_full, *(combined(place, rows.spare[name]) for name in labels)]
+    is_split = is_grid or any(map(rows.never_meet, keys))
+    if is_split and (possible := rows.named(POSSIBLE_COUNT)) in counts:
+        return possible
+    whole = [name for name in counts if (rows.numbers[name].dropna() % 1 == 0).all()]
+    varied = [name for name in whole if rows.numbers[name].max() > 1]
+    if is_grid and len(varied) == 1:
+        return varied[0]
+    is_sparse = not (_has_ends(table) or rows.meetings(place)[0]) and 2 * place.nunique() <= len(place)
+    suspects = (varied or counts) if is_grid else varied if is_split or is_sparse else []
+    if likely and likely in rows.numbers:
+        suspects = [likely]
+    if not suspects:
+        return None
+    likeliest = max(suspects, key=lambda name: rows.numbers[name].nunique())
+    raise InputError(
+        f"{table.label} has regular times beside {some(map(repr, suspects))}, like a table of counts. "
+        f"If it is one, name the counts: columns={{'count': {likeliest!r}}}. "
+        "If each row is a trip: columns={'count': None}."
+    )

@@ -92,7 +92,12 @@ class ReadPlan:
                 f"A grid needs coordinates, but {table.label} has only zone or station ids. Leave out "
                 "bounds=, shape=, cell_size= and a like= with a grid, or name the coordinates with columns=."
             )
-        raise table.lacking(*(role for key in keys if key != "cell" for role in KEY_ROLES[key]))
+        error = table.lacking(*(role for key in keys if key != "cell" for role in KEY_ROLES[key]))
+        raise (
+            InputError(f"{error} For one series, with no regions: columns={{'region': None}}.")
+            if is_one
+            else error
+        )
 
     def _fitting_keys(self, counted: bool) -> list[Key]:
         if self.like and self.like.grid:

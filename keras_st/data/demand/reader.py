@@ -110,7 +110,8 @@ def read_demand(
         if isinstance(regions, str) and regions == "stations":
             plan = replace(plan, stations=True)
         else:
-            plan = replace(plan, regions=read_regions(regions, region_columns, encodings["regions"]))
+            city = {"timezone": timezone, "holidays": holidays}
+            plan = replace(plan, regions=read_regions(regions, region_columns, encodings["regions"], **city))
     if libcity := find_libcity(source):
         source, named, plan = libcity.files, {"count": libcity.channels} | named, plan.with_geo(libcity.geo)
 

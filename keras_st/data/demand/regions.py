@@ -1,5 +1,7 @@
 """Stations and zones: from a table, a map file, or the trips themselves."""
 
+from typing import Any
+
 import pandas as pd
 
 from keras_st.data.demand.columns import REGION_ROLES
@@ -10,11 +12,14 @@ from keras_st.data.tables.maps import read_map, to_shapes
 from keras_st.errors import InputError, require
 
 
-def read_regions(source: Source, columns: Columns, encoding: str | None) -> pd.DataFrame:
-    """The region table of the user's stations or zones. Rows that share an id are one region."""
+def read_regions(source: Source, columns: Columns, encoding: str | None, **city: Any) -> pd.DataFrame:
+    """The region table of the user's stations or zones. Rows that share an id are one region.
+
+    `city` is its `timezone` and `holidays`, which show up swapped coordinates.
+    """
     if (features := read_map(source, encoding)) is not None:
         source = features
-    table = read_table(source, REGION_ROLES, columns=columns, encoding=encoding, others=False).frame
+    table = read_table(source, REGION_ROLES, columns=columns, encoding=encoding, others=False, **city).frame
     table = table.rename(columns=lambda role: role.removeprefix("region_"))
     if table.columns.intersection(["id", "geometry"]).empty and not {"lat", "lon"} <= set(table):
         raise InputError(

@@ -74,14 +74,17 @@ def median_positions(engine: DuckDBSession, seen: str) -> pd.DataFrame:
 def respellings(stations: pd.DataFrame) -> dict[str, str]:
     """The ids that a spreadsheet has made of others, as "5329.1" of "5329.10", with their originals.
 
+    So are names whose accents are stored another way.
     `stations` has, by id, `lat`, `lon`, `side` as in `station_ends`, and whether it is `known` already.
     """
+    by_letters = stations.sort_values("known", ascending=False).index.to_series()
+    composed = by_letters.groupby(by_letters.str.normalize("NFC")).transform("first")
+    found = composed[(composed != by_letters) & ~stations["known"].reindex(composed.index)].to_dict()
     stations = stations[stations.index.str.fullmatch(r"\d{1,15}(\.\d{1,9})?")]
     stations = stations.assign(number=stations.index.astype(float), length=stations.index.str.len())
     twins = stations[stations.duplicated("number", keep=False)].sort_values(
         ["known", "length"], ascending=False
     )
-    found = {}
     for _, group in twins.groupby("number"):
         original, *others = group.itertuples()
         for other in (other for other in others if not other.known):

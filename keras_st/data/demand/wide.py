@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from keras_st.data.demand.columns import COVARIATE
 from keras_st.data.tables import LoadedTable, plain_name
-from keras_st.data.tables.parts import SourceFile, frame_part
+from keras_st.data.tables.parts import SourceFile
 from keras_st.data.tables.values import as_numbers
 from keras_st.errors import InputError, some
 
@@ -21,8 +21,7 @@ def wide_columns(numbers: pd.DataFrame) -> list[str]:
 
 def melt(table: LoadedTable, totals: list[str]) -> None:
     """Go on with one row for each cell. Columns that add up the others are left out, and join `totals`."""
-    if (frame := table.parts[0].frame) is not None:
-        table.assign(table.named, [frame_part(table.engine, frame, lambda header: range(len(header)))])
+    table.load_all_columns()
     long, unused = [], []
     for part, (rows, found) in zip(table.parts, table.typed(["time"]), strict=True):
         free = {name: i for i, name in enumerate(part.header) if name and i not in found["time"]}
@@ -31,9 +30,11 @@ def melt(table: LoadedTable, totals: list[str]) -> None:
         totals += _totals(numbers[counters])
         if not (columns := {name: free[name] for name in counters if name not in totals}):
             raise InputError(f"{part.label} has no column of counts. {part.listing}")
+        if twice := [name for name in columns if part.header.count(name) > 1]:
+            raise InputError(f"{part.label} has several columns named {some(map(repr, twice))}. Rename them.")
         long.append(_long(part, rows, columns))
         unused += [name for name in free if name not in columns]
-    table.assign({}, long)
+    table.go_on_with(long, {})
     table.columns |= {"region": "the header", "count": some(columns, 3)}
     table.notes.append("Each column is a region, and each of its cells is counted as a row.")
     if unused:

@@ -1,13 +1,12 @@
 """JSON and JSON Lines as a table: one row for each record, one column for each nested field."""
 
 import csv
+import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
-
-import orjson
 
 from keras_st.errors import InputError
 
@@ -59,8 +58,8 @@ def _records(text: TextIO, label: str) -> tuple[Iterable[Any], Any]:
 
 def _parsed(text: str, label: str) -> Any:
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError as error:
+        return json.loads(text)  # Unlike orjson, it takes the NaN that Python programs write.
+    except json.JSONDecodeError as error:
         near = text[max(0, error.pos - 40) : error.pos + 20].strip()
         raise InputError(f"{label} is JSON, but cut short or damaged at {near!r}: {error.msg}.") from error
 
@@ -86,7 +85,7 @@ def _largest_table(node: Any) -> list[Any]:
 
 def _fields(value: Any, name: str) -> Iterator[tuple[str, Any]]:
     if not isinstance(value, dict):
-        yield name, orjson.dumps(value).decode() if isinstance(value, list) else value
+        yield name, json.dumps(value) if isinstance(value, list) else value
         return
     for key, inner in value.items():
         # MongoDB wraps values, as {"$date": ...}.

@@ -20,7 +20,7 @@ SHAPES = {
     "number": r"-?\d+([.,]\d+)?",
     "position": r"POINT ?\(.*",
 }
-DEGREES = r"-?\d{1,3}[.,]\d+"
+DEGREES = r"-?\d{1,3}[.,]\d+([eE][-+]\d+)?"
 
 Known = Callable[[Sequence[str]], int]
 
@@ -60,7 +60,10 @@ def text_layout(lines: list[str], label: str, known: Known, names: Sequence[str]
     if _is_row(header, next(filter(any, rows[at + 1 :]), header), known):
         at = next(i for i, row in enumerate(rows) if _is_row(row, header, known))
         numbers = [str(position) for position in range(len(header))]
-        return TextLayout(numbers, separator, at, aliases=[_evident_names(header)], first_row=rows[at])
+        evident = max(
+            (_evident_names(row) for row in rows[at : at + 3] if len(row) == len(header)), key=_named
+        )
+        return TextLayout(numbers, separator, at, aliases=[evident], first_row=rows[at])
     while len(header) > 1 and not header[-1]:
         header.pop()
     return TextLayout(header, separator, at + 1, rows[:at])
@@ -85,16 +88,22 @@ def _is_row(line: list[str], other: list[str], known: Known) -> bool:
     return alike and not known(line) and bool(line[0]) and "time" not in map(shape_of, other)
 
 
+def _named(names: list[str]) -> int:
+    return sum(map(bool, names))
+
+
 def _evident_names(row: list[str]) -> list[str]:
     """Names for what a row shows beyond doubt: its one time, its position, and whose they are."""
     shapes = [shape_of(cell) for cell in row]
     names = [shape if shape in ("time", "position") and shapes.count(shape) == 1 else "" for shape in shapes]
     pair = [i for i, cell in enumerate(row) if re.fullmatch(DEGREES, cell)]
+    pair = pair[1:] if len(pair) == 3 and pair[0] == 0 else pair  # An id such as 7.0.
     if len(pair) == 2:
         a, b = (float(row[i].replace(",", ".")) for i in pair)
         forward, backward = Whereabouts().swapped(a, b), Whereabouts().swapped(b, a)
         if bool(forward) != bool(backward):
             names[pair[0]], names[pair[1]] = ("lon", "lat") if forward else ("lat", "lon")
-    if not names[0] and "time" in names and len(names) > 2 and all(names[1:]):
+    rest = [name for name, cell in zip(names[1:], row[1:], strict=True) if cell]
+    if not names[0] and "time" in rest and {"position", "lat"} & set(rest) and all(rest):
         names[0] = "device"
     return names

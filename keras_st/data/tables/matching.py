@@ -69,8 +69,8 @@ def _position(header: Sequence[str], name: str, role: str, label: str, listing: 
 def _times(part: SourceFile, found: Candidates, role: str) -> list[int]:
     """The one column of dates, if no name fits, or only that of a column of hours."""
     named = found[role]
-    if named and not part.holds(re.compile(r"\d\d?"), named[0]):
-        return named
+    if stamps := [position for position in named if not part.holds(re.compile(r"\d\d?"), position)]:
+        return stamps
     taken = {position for positions in found.values() for position in positions}
     dated = [i for i in range(len(part.header)) if i not in taken and part.holds(DATE, i)]
     if named:

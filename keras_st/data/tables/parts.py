@@ -151,5 +151,6 @@ def _shows_its_role(column: pd.Series) -> bool:
 
 def _to_arrow(column: pd.Series) -> pa.Array:
     column = column.astype(object) if column.dtype.name == "geometry" else column.infer_objects()
-    as_text = column.dtype == object or isinstance(column.dtype, pd.PeriodDtype)
+    values = column.dtype.categories.dtype if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype
+    as_text = column.dtype == object or isinstance(values, pd.PeriodDtype | pd.IntervalDtype)
     return pa.array(column.astype("str") if as_text else column)

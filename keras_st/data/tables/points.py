@@ -10,10 +10,10 @@ PAIR = rf"({NUMBER})[^-\d]+({NUMBER})"
 FIRST = rf"^(?:SRID=\d+;)?[^-\d]*{PAIR}"
 LAST = rf"[,(\[]\s*({NUMBER})[, ]+({NUMBER})(?:[, ]+{NUMBER})?\s*[\])][^\d]*$"
 DECIMAL = r"-?\d{1,3}\.\d+"
+BARE = rf"{DECIMAL}°?[,; ] *{DECIMAL}°?(, *{NUMBER})? *"
 POINT = re.compile(
-    rf"(SRID=\d+;)?POINT ?Z? ?\(.*|\{{.*(Point|\blat).*\}}|(geo:|[(\[] *)?{DECIMAL}°?[,; ] *{DECIMAL}°?"
-    rf"((, *{NUMBER})? *[)\]])?",
-    re.IGNORECASE | re.DOTALL,
+    rf"(SRID=\d+;)?POINT ?Z? ?\(.*|\{{.*(Point|\blat).*\}}|(geo:)?{BARE}|\( *{BARE}\)|\[ *{BARE}\]",
+    re.I | re.S,
 )
 PATH = re.compile(r"(SRID=\d+;)?(MULTI)?LINESTRING ?Z? ?\(.*|\{.*LineString.*\}|\[\s*[\[(].*", re.I | re.S)
 

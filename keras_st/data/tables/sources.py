@@ -25,7 +25,7 @@ IN_FOLDERS = (
     (".txt",),
     (".json", ".geojson"),
 )
-NO_TABLE = re.compile(r"\.|~\$|__MACOSX|(read.?me|licen[cs]e)\b", re.IGNORECASE)
+NO_TABLE = re.compile(r"\.|~\$|__MACOSX|(read.?me|licen[cs]e)(\.\w+)?$", re.IGNORECASE)
 LONGEST_ROW = 2_000_000
 
 

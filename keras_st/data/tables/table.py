@@ -1,7 +1,7 @@
 """A source's rows as SQL queries of typed roles."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -77,8 +77,7 @@ class LoadedTable:
         self.notes: list[str] = []
         self.engine = DuckDBSession()
         try:
-            self.parts = self._open(source, encoding, names)
-            self._candidates = [find_candidates(part, roles, self.named) for part in self.parts]
+            self.go_on_with(self._open(source, encoding, names), self.named)
         except BaseException:
             self.engine.close()
             raise
@@ -119,14 +118,20 @@ class LoadedTable:
             for i in pair
         }
 
-    def assign(self, columns: Columns, parts: list[SourceFile] | None = None) -> None:
-        """Name further columns, as `columns=` would; or go on with other `parts` and their columns."""
-        self.named = dict(columns) if parts else self.named | dict(columns)
-        self.parts = parts or [
-            part if part.frame is None else frame_part(self.engine, part.frame, self._wanted)
-            for part in self.parts
-        ]
-        self._candidates = [find_candidates(part, self.roles, self.named) for part in self.parts]
+    def assign(self, columns: Columns) -> None:
+        """Name further columns, as `columns=` would."""
+        self.named |= dict(columns)
+        self.go_on_with([self._with_columns(part, self._wanted) for part in self.parts], self.named)
+
+    def load_all_columns(self) -> None:
+        """Let SQL see all of a DataFrame, and not only the columns that may play a role."""
+        self.go_on_with(
+            [self._with_columns(p, lambda names: range(len(names))) for p in self.parts], self.named
+        )
+
+    def go_on_with(self, parts: list[SourceFile], columns: Columns) -> None:
+        self.parts, self.named = parts, dict(columns)
+        self._candidates = [find_candidates(part, self.roles, self.named) for part in parts]
 
     def require(self, *roles: str) -> None:
         if not self.has(*roles):
@@ -136,6 +141,8 @@ class LoadedTable:
         """The error for the part that lacks most of `roles`."""
         gaps = [[role for role in roles if not candidates[role]] for candidates in self._candidates]
         part, missing = max(zip(self.parts, gaps, strict=True), key=lambda pair: len(pair[1]))
+        if part.preview().empty:
+            return InputError(f"{part.label} has no rows. {part.listing}")
         mend = ", ".join(f"{role!r}: ..." for role in missing)
         return InputError(
             f"{part.label} has no column that looks like {' or '.join(map(repr, missing))}. "
@@ -206,6 +213,9 @@ class LoadedTable:
                 self.notes.append(f"Read {len(fitting)} of the {len(found)} tables in {path.name}: {read}.")
             parts += fitting
         return parts
+
+    def _with_columns(self, part: SourceFile, wanted: Callable[[list[str]], Collection[int]]) -> SourceFile:
+        return part if part.frame is None else frame_part(self.engine, part.frame, wanted)
 
     @cached_property
     def _any_name(self) -> re.Pattern[str]:

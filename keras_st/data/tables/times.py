@@ -21,15 +21,15 @@ NAMED_MONTHS = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y 
 COMPACT = ("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d%H", "%Y%m%d", "%Y%m%d %H%M%S", "%Y%m%d %H:%M:%S")
 ZONE = r"(:\d\d(?:[.,]\d+)?(?: ?[AP]M)?|T\d{6}) ?(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?)( \d{4})?$"
 DAY_OR_MONTH = r"^(?:[A-Za-z]+,? )?\s*(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b"
+BARE_DATE = r"\d+[-/.]\w+[-/.]\d+|\d{5}(\.0)?|\d{8}"
 EPOCH = r"1?\d{9}(\d{3})*(\.\d+)?"
 EPOCH_SECONDS = (3e8, 2e9)  # 1979 to 2033. Above that, ten digits spell a year, month, day and hour.
 SPREADSHEET_DAYS = (30_000, 60_000)
+HOUR = "hour((of)?day)?|hr|hora|stunde|heure"
 DATE_AND_CLOCK = (
     ("date", "time"),
     ("date", "hour"),
     ("day", "hour"),
-    ("dteday", "hr"),
-    ("date", "hr"),
     ("fecha", "hora"),
     ("datum", "uhrzeit"),
 )
@@ -43,6 +43,9 @@ def siblings(header: Sequence[str], position: int) -> list[tuple[int, int]]:
         for (i, name), (date, clock) in product(enumerate(plain), DATE_AND_CLOCK)
         if date in name and (other := name.replace(date, clock)) in plain
     ]
+    dates = [i for i, name in enumerate(plain) if re.search("date|dteday|datum|fecha", name)]
+    if not pairs and len(dates) == 1:
+        pairs = [(dates[0], i) for i, name in enumerate(plain) if re.fullmatch(HOUR, name)]
     return [pair for pair in pairs if position in pair]
 
 
@@ -122,7 +125,7 @@ class TimeColumn:
         """The clock that naive times are declared to be on. Bare dates are days, whatever the clock."""
         if self.given_clock:
             return named_clock(self.given_clock, timezone)
-        if len(self.positions) == 1 and all(re.fullmatch(r"[\d/.-]{6,10}(?<!\d{9})", v) for v in self.sample):
+        if len(self.positions) == 1 and all(re.fullmatch(BARE_DATE, value) for value in self.sample):
             return None
         name = " ".join(self.part.header[position] for position in self.positions)
         return declared_clock(name, [] if self.as_written else self.part.layout.titles, timezone)
@@ -163,7 +166,8 @@ class TimeColumn:
         serial = f"""CASE WHEN {number} BETWEEN {SPREADSHEET_DAYS[0]} AND {SPREADSHEET_DAYS[1]}
             THEN TIMESTAMP '1899-12-30' + to_seconds(round({number} * 86400)) END"""
         quick = [naive(sql) for sql in self._quick_sql(dayfirst)]
-        return f"coalesce({', '.join([*quick, epoch if self.as_written else local(epoch), spelt, serial])})"
+        readings = [*quick, epoch if self.as_written else local(epoch), spelt, naive(f"({serial})")]
+        return f"coalesce({', '.join(readings)})"
 
     def _quick_sql(self, dayfirst: bool | None) -> list[str]:
         """The first row's own format, tried first because it is many times quicker than the rest."""

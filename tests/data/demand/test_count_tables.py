@@ -37,9 +37,22 @@ def test_several_columns_of_counts_are_channels():
 @pytest.mark.parametrize("name", ["fahrten", "target", "y", "Ridership"])
 @pytest.mark.parametrize("series", ["zone", "item_id", "Zählstelle"])
 def test_counts_are_known_by_their_regular_times(name, series):
-    table = LONG.assign(zone="Z" + LONG["zone"].astype(str).str.zfill(2), price=2.5, holiday=0)
+    table = LONG.assign(
+        zone="Z" + LONG["zone"].astype(str).str.zfill(2), price=2.5, band=pd.cut(LONG.index, 3)
+    )
     demand = read_demand(table.rename(columns={"trips": name, "zone": series, "hour": "Zeitraum"}))
     np.testing.assert_array_equal(demand.counts[..., 0], COUNTS)
+
+
+def test_one_series_may_fill_the_first_rows(tmp_path):
+    times = pd.date_range("2024-01-01", periods=2100, freq="h")
+    table = pd.concat(
+        pd.DataFrame({"time": times, "Ort": name, "Räder": n}) for name, n in (("é", 2), ("b", 5))
+    )
+    table.iloc[-2101, 1] = "e\u0301"
+    table.to_csv(tmp_path / "counts.csv", index=False)
+    for source in (table, tmp_path / "counts.csv"):
+        assert read_demand(source).counts.mean(0).tolist() == [[5], [2]]
 
 
 def test_unclear_counts_are_refused_with_the_likely_column():
@@ -57,6 +70,21 @@ def test_trips_with_rounded_times_stay_trips():
     np.testing.assert_array_equal(read_demand(trips).counts[..., 0], COUNTS)
 
 
+@pytest.mark.parametrize("place", [{"zone": 60}, {"lat": 900, "lon": 900}])
+def test_sparse_trips_with_rounded_times_stay_trips(place):
+    rng = np.random.default_rng(0)
+    trips = pd.DataFrame({"time": rng.choice(TIMES, 500), "passengers": rng.integers(1, 4, 500)})
+    trips = trips.assign(**{name: 50 + rng.integers(0, size, 500) / 1e4 for name, size in place.items()})
+    assert read_demand(trips).report.columns.get("count") is None
+
+
+def test_flows_between_zones_are_counts():
+    flows = pd.concat(LONG.assign(destination_zone=end) for end in (1, 2))
+    flows = flows.rename(columns={"zone": "origin_zone", "trips": "viajes"}).query("viajes > 3")
+    with pytest.warns(DataWarning, match="added up"):
+        assert read_demand(flows).counts.sum() == flows["viajes"].sum()
+
+
 def test_a_wide_table_without_its_total_and_covariates(tmp_path):
     wide = pd.DataFrame(COUNTS, TIMES, ["North St", "101", "Temple"]).astype("Int64")
     wide = wide.assign(Bridge=COUNTS.sum(1), hour=TIMES.hour, degrees=np.linspace(0.1, 9.8, 72))
@@ -71,6 +99,11 @@ def test_a_wide_table_without_its_total_and_covariates(tmp_path):
     night = read_demand(wide[-2:].assign(Temple=None, Quay=4), like=demand)
     assert night.regions["id"].tolist() == ["101", "North St", "Temple", "Quay"]
     assert night.known.all(0).tolist() == [True, True, False, True]
+
+
+def test_two_counters_with_one_name_are_refused():
+    with pytest.raises(InputError, match="several columns named 'Quay'"):
+        read_demand(pd.DataFrame(COUNTS, TIMES, ["Quay", "Quay", "Park"]))
 
 
 def test_a_single_series():

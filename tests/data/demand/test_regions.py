@@ -94,6 +94,11 @@ def test_positions_under_a_metre_apart_are_one_dock():
     assert totals(read_demand(trips, like=before)) == {"40.7003 -74.0": 55, "40.7213 -74.0": 20}
 
 
+def test_a_station_table_with_swapped_coordinates_is_refused():
+    with pytest.raises(InputError, match="only the other order lies in IT"):
+        read_demand(TRIPS, regions=pd.DataFrame({"id": ["007"], "lat": 12.5, "lon": 41.9}), holidays="IT")
+
+
 def test_ids_that_match_nothing_are_shown():
     with pytest.raises(InputError, match=r"ids are like 007.*like 1, 2"):
         read_demand(TRIPS, regions=pd.DataFrame({"id": [1, 2]}))
