@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import keras_st as kst
@@ -64,6 +66,24 @@ FIXES = [f"2024-03-14 09:{minute:02}:00,47.4,{8.5 + minute // 30 / 50}" for minu
 def test_fixes_and_stays_are_not_taken_for_demand(tmp_path, text, found):
     (tmp_path / "file.csv").write_text(text)
     assert found in inspect_file(tmp_path / "file.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "visits"),
+    [
+        ("tdrive_headerless.txt", 8, "2 by 2 users"),
+        ("tdrive_folder", 8, "2 by 2 users"),
+        ("tdrive_sparse.csv", 12, "1 by 1 user"),
+        ("rome_points.txt", 20, "2 by 2 users"),
+        ("google_records.json", 8, "2 by 1 user"),
+        ("trackintel_fixes.csv", 20, "2 by 1 user"),
+        ("trackintel_stays.csv", 12, "12 by 2 users at 3 places"),
+    ],
+)
+def test_invented_values_in_published_layouts(name, rows, visits):
+    text = inspect_file(Path(__file__).with_name("files") / name)
+    assert text.startswith(f"Visits: {visits}")
+    assert f"\n{rows} rows read" in text
 
 
 def test_a_saved_predictor_is_named_so(tmp_path):
