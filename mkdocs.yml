@@ -36,6 +36,7 @@ plugins:
 nav:
   - Start: index.md
   - Guides:
+      - anycity.md
       - demand.md
       - transfer.md
       - next-place.md
@@ -50,6 +51,7 @@ nav:
       - privacy.md
   - Results:
       - results/index.md
+      - results/whole-day.md
       - results/demand.md
       - results/baselines.md
       - results/transfer.md

@@ -19,6 +19,7 @@ SHORT = {"epochs": 4}
 ROWS = {
     "last": ("last", ALONE),
     "yesterday": ("yesterday", ALONE),
+    "anycity": ("anycity", ALONE),
     "stdaan": ("stdaan", {}),
     "no_mmd": ("stdaan", {"gamma": 0}),
     "non_att": ("stdaan", {"attention": False}),

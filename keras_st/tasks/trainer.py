@@ -1,6 +1,7 @@
 """How a network is built, fed and trained."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from keras_st.backend import keras
@@ -58,8 +59,11 @@ class Trainer:
     ) -> keras.Model:
         """Train `make_model(job)`, by default the built network, and add its epochs to the job's history."""
         config, stage = job.config, stage or ("refit" if job.previous else "fit")
+        make = partial(make_model or self.build, job)
+        if not config.recipe.epochs:
+            return make()
         model, history = train.train(
-            lambda: (make_model or self.build)(job),
+            make,
             self.batches(job, training=True),
             self.batches(job, training=False) if job.validation_mask.any() else None,
             config.recipe,
