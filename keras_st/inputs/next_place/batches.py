@@ -4,6 +4,7 @@ import math
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from keras_st.data.clock import DAY_MINUTES
 from keras_st.inputs.batches import Arrays, Batch, Batches, batched, normalised, pad_batch, rounded_up
@@ -38,9 +39,12 @@ class VisitBatches(Batches):
         tiled = {name: np.tile(row, (len(places), 1)) for name, row in rows.items()}
         return inputs | tiled, np.searchsorted(choices, places).astype(np.int32)
 
-    @property
+    @cached_property
     def max_targets(self) -> int:
-        return self.size * self.profile.schema.history.stride
+        """The most distinct places that a batch can have as targets. With long runs, its users' are fewer."""
+        sequences = self.profile.sequences
+        own = pd.Series(sequences.place).groupby(sequences.first).nunique()
+        return min(self.size * self.profile.schema.history.stride, int(own.nlargest(self.size).sum()))
 
 
 class NextVisitBatches(VisitBatches):
@@ -112,7 +116,7 @@ class MaskedBatches(VisitBatches):
         targets = {"place": places, "hour": sequences.minute[hidden] % DAY_MINUTES // 60}
         return inputs, targets, dict.fromkeys(targets, weights)
 
-    @property
+    @cached_property
     def max_targets(self) -> int:
         return self.size * self._hidden
 

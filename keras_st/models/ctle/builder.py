@@ -26,6 +26,7 @@ def ctle(
     encoding: str = "daily",
     reach: int | None = 3,
     masked_hour: bool = True,
+    hide_time: bool = False,
     fine_tune: bool = False,
     familiarity: bool = True,
 ) -> keras.Model:
@@ -39,18 +40,19 @@ def ctle(
 
     - is smaller (64 wide and 2 layers, not 128 and 4), and each layer attends three visits each way;
     - starts its time frequencies at periods from six hours to four days;
+    - leaves a hidden visit's time visible, as the authors' code does, where the paper hides it;
     - trains at a higher rate that anneals, and keeps the encoder frozen under the head.
 
     Both differ from the authors' code in that sessions are packed end to end with no padding; the place
     head shares the embedding table; inputs are scaled by √width; dropout is only on the residual branches;
-    time counts from local midnight; and the head trains on every step. As in that code, a hidden visit's
-    time stays visible, so the hour objective only teaches the encoder to keep it.
+    time counts from local midnight; and the head trains on every step.
 
     Args:
         profile: The training data's sizes and tables.
         embedding_dim, depth, heads, feed_forward, dropout, reach: The encoder's sizes; see `VisitEncoder`.
         encoding: `"daily"` or `"temporal"`; or `"position"`, for the ablation without temporal encoding.
         masked_hour: False is the ablation without the hour objective.
+        hide_time: Whether a hidden visit's time is hidden too, so that its hour must come from its context.
         fine_tune: Whether the head's training also changes the encoder.
         familiarity: For the head, as in `deepmove`.
     """
@@ -68,7 +70,9 @@ def ctle(
         inputs["choices"], inputs["offsets"]
     )
     shown = MaskVisits(name="masking")(inputs["places"], inputs["at"])
-    vectors, table = encoder(shown, inputs["minutes"], inputs["sessions"], inputs["at"], choices)
+    vectors, table = encoder(
+        shown, inputs["minutes"], inputs["sessions"], inputs["at"], choices, hide_time=hide_time
+    )
     places = TiedSoftmax(name="masked_location")(vectors, table, offsets)
     # In the ablation the hour is still read out, but teaches the encoder nothing.
     vectors = layers.Dropout(dropout)(vectors if masked_hour else StopGradient()(vectors))

@@ -93,11 +93,13 @@ class VisitEncoder(layers.Layer):
         at: Any = None,
         choices: Any = None,
         causal: bool = False,
+        hide_time: bool = False,
         training: bool = False,
     ) -> Any:
         """With `causal`, no visit sees a later one. With `at[batch, run]`, only those vectors are given.
 
         With `choices[choice]`, those places' rows of the table are given too, for a softmax that shares it.
+        With `hide_time`, a masked visit's time is masked as well.
         """
         when = minutes if self.time else position_in_session(sessions)
         if at is not None and causal and self.reach:
@@ -116,6 +118,8 @@ class VisitEncoder(layers.Layer):
         if self.reach:
             allowed &= ops.abs(ago) <= self.reach
         times = self.time(when) if self.time else position_encoding(when, self.width) * self.width**-0.5
+        if hide_time and self.time:
+            times *= ops.cast(places > 0, times.dtype)[..., None]
         times = ops.cast(times, self.compute_dtype)
         rows = ops.reshape(ops.take(self.table, places, axis=0) + times, (-1, self.width)) * self.width**0.5
         barred = ops.cast(~allowed, "float32")[:, None] * NEVER

@@ -8,7 +8,7 @@ DEFAULT = {
 }
 PAPER = {
     "embedding_dim": 128, "depth": 4, "heads": 8, "feed_forward": 512, "encoding": "temporal", "reach": None,
-    "fine_tune": True,
+    "hide_time": True, "fine_tune": True,
     "masked": 0.2, "pretrain": 1.0, "max_history": 64, "run": 32,
     "epochs": 5, "epoch_targets": 200_000, "batch_size": 16, "learning_rate": 0.0001,
     "anneal": False, "clip_norm": None,

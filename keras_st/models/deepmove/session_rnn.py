@@ -10,7 +10,10 @@ from keras_st.layers.sequences import shifted
 
 
 class _RestartingCell(keras.layers.Layer):
-    """A cell whose last input is 1 to keep its state and 0 to start again."""
+    """A cell whose last input is 1 to keep its state and 0 to start again.
+
+    A GRU takes its inputs `projected`: one product for all the steps is faster than one for each.
+    """
 
     def __init__(self, cell: keras.Layer) -> None:
         super().__init__()
@@ -19,8 +22,25 @@ class _RestartingCell(keras.layers.Layer):
     def build(self, shape: Any) -> None:
         self.cell.build((shape[0], shape[-1] - 1))
 
+    def projected(self, steps: Any) -> Any:
+        if not isinstance(self.cell, keras.layers.GRUCell):
+            return steps
+        kernel, bias = (ops.cast(weight, steps.dtype) for weight in (self.cell.kernel, self.cell.bias))
+        rows = ops.reshape(steps, (-1, steps.shape[-1])) @ kernel + bias[0]
+        return ops.reshape(rows, (*ops.shape(steps)[:2], kernel.shape[1]))
+
     def call(self, step: Any, states: Any) -> Any:
-        return self.cell(step[:, :-1], [state * step[:, -1:] for state in keras.tree.flatten(states)])
+        step, goes_on = ops.split(step, [step.shape[1] - 1], 1)
+        states = [state * goes_on for state in keras.tree.flatten(states)]
+        if not isinstance(self.cell, keras.layers.GRUCell):
+            return self.cell(step, states)
+        kernel, bias = (
+            ops.cast(weight, step.dtype) for weight in (self.cell.recurrent_kernel, self.cell.bias)
+        )
+        given, recalled = ops.split(step, 3, 1), ops.split(states[0] @ kernel + bias[1], 3, 1)
+        update, reset = (ops.sigmoid(given[gate] + recalled[gate]) for gate in range(2))
+        state = update * states[0] + (1 - update) * ops.tanh(given[2] + reset * recalled[2])
+        return state, [state]
 
 
 @serializable
@@ -42,6 +62,7 @@ class SessionRNN(keras.layers.Layer):
 
     def call(self, steps: Any, sessions: Any = None) -> Any:
         goes_on = ops.ones_like(steps[..., 0]) if sessions is None else ops.equal(sessions, shifted(sessions))
+        steps = self.rnn.cell.projected(steps)
         return self.rnn(ops.concatenate([steps, ops.cast(goes_on, steps.dtype)[..., None]], -1))
 
     def compute_output_spec(self, steps: Any, sessions: Any = None) -> Any:

@@ -58,6 +58,16 @@ def test_the_built_model_cannot_see_the_hidden_places_and_reloads(tmp_path):
     np.testing.assert_array_equal(found["place"], model(inputs)["place"])
 
 
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_only_the_paper_preset_hides_a_hidden_visits_time(preset):
+    model = kst.build("ctle", data=VISITS, preset=preset, depth=1, embedding_dim=8, feed_forward=8)
+    inputs, _, _ = kst.batches("ctle", VISITS, preset=preset)[0]
+    falsified = inputs["minutes"].copy()
+    np.put_along_axis(falsified, inputs["at"], 1, axis=1)
+    found, expected = (model(inputs | {"minutes": each})["place"] for each in (falsified, inputs["minutes"]))
+    assert np.array_equal(found, expected) == (preset == "paper")
+
+
 def test_packed_sessions_equal_the_plain_padded_network():
     encoder = VisitEncoder(9, 8, depth=2, heads=2, feed_forward=6, encoding="temporal", reach=None)
     plain = plain_ctle(9, 8, depth=2, heads=2, feed_forward=6)

@@ -38,6 +38,7 @@ def recurrent(
     fine_tune: bool = True,
     encoding: str = "daily",
     masked_hour: bool = True,
+    hide_time: bool = False,
 ) -> keras.Model:
     """A place embedding, a recurrent layer, a dense layer and a softmax: `rnn`, `erpp` and `stlstm`.
 
@@ -59,7 +60,7 @@ def recurrent(
         user_dim: The width of a user's embedding; 0 leaves it out.
         dropout: The rate on the embedding and the last hidden layer.
         fine_tune: Whether training also changes a pre-trained table.
-        encoding, masked_hour: For `embedding="ctle"`, its ablations.
+        encoding, masked_hour, hide_time: For `embedding="ctle"`, as in `ctle`.
     """
     check_choice("embedding", embedding, ("end_to_end", "ctle", "skipgram", "cbow"))
     check_choice("context", context, ("slot", "clock", "gaps", None))
