@@ -15,7 +15,8 @@ from keras_st.plots.forecast_cube import ForecastCube, cell
 
 HISTORY = pd.Timedelta(days=3)
 MERCATOR_RADIUS = 6_378_137
-STREETS = "CartoDB Positron"
+# These tiles ask for neither a key nor a referrer, which a page opened from disk lacks.
+STREETS = "Esri WorldGrayCanvas"
 # Bokeh's own ready event waits for the streets, which offline never come.
 FIRST_DRAWING = """{% block postamble %}<script>
 const waiting = setInterval(() => {

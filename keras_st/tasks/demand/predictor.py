@@ -180,9 +180,10 @@ class DemandPredictor(Predictor):
         return frame if scored.all() else frame[scored.repeat(len(demand.channels))]
 
     def _totals(self, demand: Demand, horizon: int, sums: Sums) -> Totals:
-        return Totals.of(
-            demand, horizon, sums, lambda origins: self._forecast(demand, origins, horizon)[..., 0]
-        )
+        def means(origins: np.ndarray) -> np.ndarray:
+            return self._forecast(demand, origins, horizon)[..., 0]
+
+        return Totals.of(demand, horizon, sums, means, self.card.period[1])
 
     def run_local(self, request: Arrays, signature: str = DEFAULT_SIGNATURE) -> Arrays:
         if signature == direct.NETWORK_SIGNATURE:

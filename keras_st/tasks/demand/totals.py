@@ -24,8 +24,8 @@ PAST_DAYS, MIN_PAST_DAYS = 14, 3
 SPREAD_POWER = 0.7
 # A series or a window keeps the common scale until it has about this many errors of its own.
 PRIOR_ERRORS = 20
-# Past days flatter the model, which may have been fitted on them. They count as this many days short.
-OPTIMISM_DAYS = 2.5
+# Widths grow by one part in the number of days, and by this many more if the model was fitted on them all.
+OPTIMISM = 3
 # A total is scored on its known counts, if they are this share of them.
 MIN_KNOWN = 0.5
 BATCH_COUNTS = 20_000_000
@@ -56,6 +56,7 @@ class Totals:
     """Which counts of `demand` are added up, and the model that forecasts them.
 
     Attributes:
+        fitted_until: Errors before this time flatter the model.
         names, members: The groups, and `[group, region]`: which regions each has.
         window: The steps in each sum, counted from a forecast's first.
         net: Whether to give the second channel less the first.
@@ -64,13 +65,16 @@ class Totals:
     demand: Demand
     horizon: int
     forecaster: Forecaster
+    fitted_until: pd.Timestamp
     names: pd.Index
     members: csr_array
     window: int
     net: bool
 
     @classmethod
-    def of(cls, demand: Demand, horizon: int, sums: Sums, forecaster: Forecaster) -> Self:
+    def of(
+        cls, demand: Demand, horizon: int, sums: Sums, forecaster: Forecaster, fitted_until: pd.Timestamp
+    ) -> Self:
         if sums.net and len(demand.channels) != 2:
             raise InputError(
                 f"net=True needs two channels, such as pickups and drop-offs, not {some(demand.channels)}."
@@ -78,7 +82,7 @@ class Totals:
         rows, named = _membership(sums.groups, pd.Index(demand.regions["id"]))
         codes, names = pd.factorize(named)
         members = csr_array((np.ones(len(rows)), (codes, rows)), (len(names), len(demand.regions)))
-        return cls(demand, horizon, forecaster, pd.Index(names), members, sums.window, sums.net)
+        return cls(demand, horizon, forecaster, fitted_until, pd.Index(names), members, sums.window, sums.net)
 
     def forecast_rows(self, maps: np.ndarray, asked: Asked) -> pd.DataFrame:
         """The totals of `maps[step, region, channel]`, which follow the demand's end."""
@@ -139,13 +143,15 @@ class Totals:
         actual, forecast = self._backtest(past)
         errors = np.abs(self._signed(actual - forecast)) / self._unit(forecast)
         ends = past[:, None] + np.arange(self.window, self.horizon + 1, self.window)
-        means = self._signed(sums)
+        means, fitted = self._signed(sums), self.demand.times[past] < self.fitted_until
         reach = np.empty((len(chances), *means.shape))
         for row, origin in enumerate(origins):
             days = np.isin(past, earlier[row])
             seen = np.where((ends[days] <= origin)[..., None, None], errors[days], np.nan)
             self._check_days(count := np.isfinite(seen).any((1, 2, 3)).sum())
-            reach[:, row] = _error_sizes(seen, np.abs(from_middle)) * (1 + OPTIMISM_DAYS / count)
+            reach[:, row] = _error_sizes(seen, np.abs(from_middle)) * (
+                1 + (1 + OPTIMISM * fitted[days].mean()) / count
+            )
         values = means + np.sign(from_middle).reshape(-1, 1, 1, 1, 1) * reach * self._unit(sums)
         return dict(zip(chances, values if self.net else values.clip(0), strict=True))
 

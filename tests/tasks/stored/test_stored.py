@@ -1,28 +1,38 @@
+from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import keras_st as kst
 from keras_st.tasks.formats import FORMAT_VERSION, format_2_defaults
-from keras_st.tasks.task import TASKS
+from keras_st.tasks.task import TASKS, find_task
 from keras_st.zoo import ZOO
 from tests.tasks.stored.cases import CASES, answer, data_of
 
 HERE = Path(__file__).parent
 STORED = sorted(HERE.glob("format-*/*.kst"))
-NUMBERS = ("forecast", "probability", "seconds")
 NAIVE = ("ha", "last", "yesterday")
 
 
-def numbers(frame):
-    return frame[next(name for name in NUMBERS if name in frame)].to_numpy(float)
+def error(predictor, data):
+    """On the last tenth of the data that it was fitted on."""
+    start, end = data.period
+    task, card = (
+        find_task(predictor.card.task),
+        replace(predictor.card, period=(start, end - (end - start) / 10)),
+    )
+    score = replace(predictor, card=card).evaluate(data).metrics[task.primary_metric]
+    return 1 - score if task.higher_is_better else score
+
+
+def shapes(predictor):
+    return sorted(tuple(weight.shape) for weight in predictor.model.trainable_weights)
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_a_stored_predictor_answers_as_it_did_and_trains_on(path):
+def test_a_stored_predictor_answers_as_it_did_and_an_update_keeps_it_as_accurate(path):
     predictor, data = kst.load(path), data_of(path.stem)
     found = pd.read_csv(StringIO(answer(predictor, data).to_csv(index=False)))
     stored = pd.read_csv(path.with_suffix(".csv"))
@@ -32,14 +42,18 @@ def test_a_stored_predictor_answers_as_it_did_and_trains_on(path):
         assert (found["lower"] <= found["upper"]).all()
         found, stored = (frame[frame["time"] == frame["time"].min()] for frame in (found, stored))
     pd.testing.assert_frame_equal(found, stored, rtol=1e-3, atol=1e-4)
+    if path.parent.name == f"format-{FORMAT_VERSION}":
+        return
     # Under a week of demand leaves the intervals as they are, which spares each network a second fit.
     news = data.since("2024-03-10") if isinstance(data, kst.Demand) else data
     updated = predictor.update(news, epochs=1, verbose=0)
-    assert np.isfinite(numbers(answer(updated, data))).all()
+    assert error(updated, data) <= 1.15 * error(predictor, data) + 0.01
+    if hasattr(predictor.estimator, "model"):
+        assert shapes(updated) == shapes(predictor)
 
 
 def test_the_current_format_is_stored():
-    assert {path.stem for path in HERE.glob(f"format-{FORMAT_VERSION}/*.kst")} <= set(CASES)
+    assert {path.stem for path in HERE.glob(f"format-{FORMAT_VERSION}/*.kst")} == set(CASES)
 
 
 @pytest.mark.parametrize("task", TASKS)
