@@ -38,6 +38,7 @@ nav:
   - Guides:
       - anycity.md
       - demand.md
+      - planning.md
       - transfer.md
       - next-place.md
       - travel-time.md
@@ -52,6 +53,7 @@ nav:
   - Results:
       - results/index.md
       - results/whole-day.md
+      - results/planning.md
       - results/demand.md
       - results/baselines.md
       - results/transfer.md
