@@ -86,7 +86,7 @@ class VisitProfile(Profile):
         points = pd.DataFrame(in_space(self.memory["places"][:, :2]) / 1000)
         return (points - points.median()).fillna(0).to_numpy(np.float32)
 
-    @property
+    @cached_property
     def groups(self) -> np.ndarray:
         """`[place, kind]`: each place's category, and its cell in grids of several sizes."""
         # Each grid is shifted, so that neighbours across one's border share a cell of the next.

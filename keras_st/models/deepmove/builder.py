@@ -145,7 +145,7 @@ def pointer_network(profile: VisitProfile, inputs: Inputs, sizes: Sizes, *extra:
     parts |= {"keys": key(choices), "points": point(choices)}
     if familiarity:
         groups = Table.of(profile.groups, name="groups")
-        parts["prior"] = Familiarity(name="familiarity")(
+        parts["prior"] = Familiarity(int(profile.groups.max()) + 1, name="familiarity")(
             hidden, groups(visited["places"]), visited["allowed"], groups(choices)
         )
     return PointerSoftmax(len(schema.places), name="softmax")(parts)

@@ -14,8 +14,12 @@ class Familiarity(FullPrecision):
 
     A place has one group of each kind: its category, say, and its neighbourhood at several sizes.
     `hidden[batch, run, units]` weighs the kinds. `visited[batch, candidate, kind]` and
-    `choices[choice, kind]` are group numbers; `allowed[batch, run, candidate]` marks those that count.
+    `choices[choice, kind]` are numbers below `groups`; `allowed[batch, run, candidate]` marks what counts.
     """
+
+    def __init__(self, groups: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.groups = groups
 
     def build(self, hidden_shape: Any, visited_shape: Any) -> None:
         start = keras.initializers.Constant(0.3)
@@ -28,8 +32,8 @@ class Familiarity(FullPrecision):
         kinds = (ops.unstack(each, axis=-1) for each in (self.weigh(hidden), visited, choices))
         counted = ops.reshape(ops.swapaxes(ops.cast(allowed, "float32"), 1, 2), (-1, ops.shape(allowed)[1]))
         logits = sum(
-            ops.reshape(weight, (-1,)) * ops.log(1 + _sharing(own, counted, groups))
-            for weight, own, groups in zip(*kinds, strict=True)
+            ops.reshape(weight, (-1,)) * ops.log(1 + _sharing(own, counted, theirs, self.groups))
+            for weight, own, theirs in zip(*kinds, strict=True)
         )
         return ops.reshape(ops.transpose(logits), (*ops.shape(hidden)[:2], -1))
 
@@ -37,19 +41,14 @@ class Familiarity(FullPrecision):
         return keras.KerasTensor((*hidden.shape[:2], None))
 
 
-def _sharing(visited: Any, counted: Any, choices: Any) -> Any:
+def _sharing(visited: Any, counted: Any, choices: Any, groups: int) -> Any:
     """`[choice, batch * run]`: the sum of `counted[batch * candidate, run]` in each choice's group.
 
     Counting by group costs candidates plus choices, where comparing them would cost their product.
     """
-    batch, count, groups = ops.shape(visited)[0], ops.shape(choices)[0], ops.sort(choices)
-
-    def rows(numbers: Any) -> Any:
-        """Where each group first comes among the choices', or one past them if it does not."""
-        first = ops.minimum(ops.cast(ops.searchsorted(groups, numbers), "int32"), count - 1)
-        return ops.where(ops.equal(ops.take(groups, first), numbers), first, count)
-
-    own = ops.reshape(rows(ops.reshape(visited, (-1,))), (batch, -1))
-    cells = ops.reshape(own * batch + ops.arange(batch, dtype="int32")[:, None], (-1,))
-    counts = ops.segment_sum(counted, cells, (count + 1) * batch)
-    return ops.take(ops.reshape(counts, (count + 1, -1)), rows(choices), axis=0)
+    batch, count = ops.shape(visited)[0], ops.shape(choices)[0]
+    # Each group is counted in the row of its last choice, from 1, or in row 0 if it has none.
+    rows = ops.maximum(ops.segment_max(ops.arange(1, count + 1, dtype="int32"), choices, groups), 0)
+    cells = ops.take(rows, visited) * batch + ops.arange(batch, dtype="int32")[:, None]
+    counts = ops.segment_sum(counted, ops.reshape(cells, (-1,)), (count + 1) * batch)
+    return ops.take(ops.reshape(counts, (count + 1, -1)), ops.take(rows, choices), axis=0)

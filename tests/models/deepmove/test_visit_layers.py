@@ -76,7 +76,7 @@ def test_a_told_time_counts_the_earlier_visits_near_it_and_an_untold_one_nothing
 
 def test_familiarity_equals_comparing_every_pair():
     shared = np.einsum("brv,bvck->brck", ALLOWED * 1, GROUPS[:, :, None] == CHOICE_GROUPS)
-    found = Familiarity()(VECTORS[:, :6], GROUPS, ALLOWED, CHOICE_GROUPS)
+    found = Familiarity(10)(VECTORS[:, :6], GROUPS, ALLOWED, CHOICE_GROUPS)
     np.testing.assert_allclose(found, 0.3 * np.log1p(shared).sum(-1), atol=1e-5)
 
 
@@ -164,7 +164,7 @@ def test_the_encoder_is_causal_on_request_and_encodes_a_run_as_it_does_the_whole
         (lambda: Forget(0.5), [PLACES]),
         (lambda: TimeAhead(3), [MINUTES, AT, TOLD]),
         (TargetTimes, [AT, TOLD]),
-        (Familiarity, [VECTORS[:, :6], GROUPS, ALLOWED, CHOICE_GROUPS]),
+        (lambda: Familiarity(10), [VECTORS[:, :6], GROUPS, ALLOWED, CHOICE_GROUPS]),
         (Gaps, [MINUTES, POINTS]),
         (HourSlots, [MINUTES]),
         (StopGradient, [VECTORS]),
