@@ -13,9 +13,9 @@ from keras_st.data.routes.routes import MIN_SECONDS, SLOT_MINUTES, Paths
 from keras_st.data.routes.usual import ALL_DAY, Usual, solved, tallied
 from keras_st.errors import InputError
 from keras_st.inputs.batches import Arrays
-from keras_st.inputs.travel_time import attributes, graph
+from keras_st.inputs.travel_time import attributes, detours, graph
 from keras_st.inputs.travel_time.counted import uncounted
-from keras_st.inputs.travel_time.planner import Planner, detour_sums
+from keras_st.inputs.travel_time.planner import Planner
 from keras_st.inputs.travel_time.schema import RouteOptions
 
 MIN_TURNS = 5
@@ -37,7 +37,7 @@ def remembered(
     memory |= record | _usual(memory, new) | _turns(memory, new)
     # A model from before detours were learnt takes them from trips that it has already counted.
     fresh = new if "detours" in memory else training
-    memory["detours"] = memory.get("detours", 0) + detour_sums(planner, fresh, usual_of(memory))
+    memory |= detours.learnt(memory, planner, fresh, usual_of(memory))
     return memory | _graph(memory, training, new, options)
 
 

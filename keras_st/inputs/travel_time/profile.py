@@ -15,6 +15,7 @@ from keras_st.errors import InputError
 from keras_st.inputs.batches import Arrays
 from keras_st.inputs.profile import InputSpecs, Profile
 from keras_st.inputs.travel_time import graph
+from keras_st.inputs.travel_time.detours import with_detours
 from keras_st.inputs.travel_time.feed import Feed, recoding
 from keras_st.inputs.travel_time.memory import TURNS_PER_LINK, remembered, usual_of
 from keras_st.inputs.travel_time.planner import Planner
@@ -62,8 +63,7 @@ class RouteProfile(Profile):
                 schema.drivers, tables.get("newcomers"), training, data.drivers
             )
             schema = replace(schema, drivers=drivers)
-        logs, count = tables["detours"]
-        schema = replace(schema, detour=round(float(np.exp(logs / max(count, 1))), 4))
+        schema = with_detours(schema, tables)
         return cls(schema, data, trained, seed, previous, options=options, tables=tables)
 
     @cached_property

@@ -47,6 +47,7 @@ class RouteSchema:
         live: Whether it reads traffic. It cannot have learnt to, if its first trips had only totals.
         free_flow: Whether most of those were trip records, laid on the paths that are fastest in free flow.
         detour: How many times as long drivers' own paths take as the fastest between the same ends.
+        detour_trees: LightGBM's text of trees that tell the detour by the ends, if there were trips enough.
     """
 
     links: Ids
@@ -54,6 +55,7 @@ class RouteSchema:
     live: bool = True
     free_flow: bool = False
     detour: float = 1.0
+    detour_trees: str = ""
 
     def to_json(self) -> dict[str, Any]:
         drivers = None if self.drivers is None else self.drivers.names[1:].tolist()

@@ -12,6 +12,7 @@ from keras_st.data.routes.ragged import spread, starts_of
 from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads, to_metres
 from keras_st.data.routes.router import REACH_METRES, junctions_of
 from keras_st.data.routes.routes import Paths
+from keras_st.inputs.travel_time.detours import detours
 from keras_st.inputs.travel_time.feed import recoding
 from keras_st.inputs.travel_time.planner import Planner, UsualSeconds
 from keras_st.tasks.travel_time.fields import as_text
@@ -135,13 +136,13 @@ def _fastest(
 
     legs = np.flatnonzero(~is_last)
     ends, owner = np.c_[junctions[legs], junctions[legs + 1]], owner[legs]
-    sizes, links, pace = planner.paths(ends, to_minutes(requests.departure[owner]), usual)
-    for row in owner[(sizes == 0) & (ends[:, 0] != ends[:, 1])]:
+    found = planner.legs(ends, to_minutes(requests.departure[owner]), usual)
+    for row in owner[(found.sizes == 0) & (ends[:, 0] != ends[:, 1])]:
         errors.setdefault(row, "has no path over links that the model knows. update() it with this network.")
     short = np.flatnonzero((ends[:, 0] == ends[:, 1]) & ends.all(1))
     metres = np.hypot(*to_metres(stops[legs[short] + 1] - stops[legs[short]], stops[legs[short], 1]).T)
-    steps = np.repeat(owner, sizes), planner.codes[links], np.full(len(links), planner.schema.detour)
-    return steps, np.bincount(owner[short], metres * pace[short], len(requests)).astype(float)
+    steps = np.repeat(owner, found.sizes), planner.codes[found.links], detours(planner, found)
+    return steps, np.bincount(owner[short], metres * found.pace[short], len(requests)).astype(float)
 
 
 def _matched(polylines: dict[int, np.ndarray], planner: Planner, errors: dict[int, str]) -> Steps:

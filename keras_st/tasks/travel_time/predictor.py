@@ -215,7 +215,11 @@ class TravelTimePredictor(Predictor):
 
     def _answer(self, routes: Routes, plans: Itineraries, speeds: Any = None) -> Timed:
         """The times by request, and by link of `plans.paths`."""
-        speeds = None if speeds is None else Speeds(speeds, self.schema, partial(self._zone, routes))
+        speeds = (
+            None
+            if speeds is None
+            else Speeds(speeds, self.schema, self._map(routes), partial(self._zone, routes))
+        )
         timed, seconds = (
             time_paths(self._timer, routes, plans.paths, plans.drivers, speeds),
             plans.seconds.copy(),

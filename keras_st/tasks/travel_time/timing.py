@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -81,9 +82,8 @@ def time_paths(
         feed = Feed(model.schema, routes, paths, drivers, wanted)
     for rows, links, near in groups:
         inputs = feed.inputs(rows, links, near)
-        if speeds:
-            speeds.overlay(inputs)
-        reply = model.time(inputs, drivers.names[paths.driver[rows]])
+        time = partial(model.time, drivers=drivers.names[paths.driver[rows]])
+        reply = speeds.timed(inputs, time) if speeds else time(inputs)
         items, used = spans(paths.start[rows], paths.size[rows]), links > 0
         seconds[items], live[items] = reply["link_seconds"][used], _is_live(inputs)[used]
         live_share[rows] = reply["live_share"]

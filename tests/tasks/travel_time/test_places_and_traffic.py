@@ -180,3 +180,15 @@ def test_an_update_recalibrates_when_trips_become_less_regular(avg):
     before, after = (each.evaluate(later, since, level=90) for each in (avg, avg.update(later.until(since))))
     assert before.metrics["coverage"] < 65
     assert after.metrics["coverage"] == pytest.approx(90, abs=8)  # Four standard errors.
+
+
+def test_many_trips_teach_where_drivers_go_round(tmp_path):
+    """From junction 0 to 1 everyone takes three sides of a block, and from 3 to 4 the one."""
+    link = ROUTES.links.set_index(["from_node", "to_node"])["link"]
+    rows = pd.DataFrame({"link": link[[(0, 5), (5, 6), (6, 1), (3, 4)]].tolist() * 2_600, "seconds": 30})
+    rows["trip"] = np.cumsum(np.tile([1, 0, 0, 1], 2_600))
+    rows["time"] = pd.date_range("2024-03-04", periods=len(rows), freq="30s")
+    kst.fit("avg", kst.read_routes(rows, ROUTES.links), validation=0).save(tmp_path / "eta.kst")
+    found = kst.load(tmp_path / "eta.kst").predict(None, [between(0, 1), between(3, 4)])
+    assert found["links"].map(len).tolist() == [1, 1]
+    np.testing.assert_allclose(found["seconds"], [90, 30], 0.05)

@@ -77,6 +77,9 @@ def test_a_table_of_speeds_is_live_traffic_while_it_is_fresh(dueta):
     speeds = pd.DataFrame({"link": range(80), "speed_kmh": usual["speed_kmh"].mean() / 2})
     jammed = dueta.predict(None, request, speeds=speeds)
     assert jammed["seconds"][0] > 1.3 * usual["seconds"].sum()
+    for kmh in (3, 20, 120):
+        found = dueta.predict(None, request, speeds=speeds.assign(speed_kmh=kmh), per_link=True)["speed_kmh"]
+        assert ((found - kmh) * (found - usual["speed_kmh"]) <= 1e-2).all()
     in_mph = speeds.assign(speed_mph=speeds["speed_kmh"] / 1.609344).drop(columns="speed_kmh")
     for time, share in (("11:58", 1), ("10:59", 0), ("12:01", 0)):
         found = dueta.predict(
