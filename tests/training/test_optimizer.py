@@ -60,7 +60,7 @@ def test_the_update_is_adamw_with_a_decay_for_each_group(kind):
 @pytest.mark.parametrize(
     ("kind", "options", "message"),
     [
-        (Recipe, {"epochs": 0}, "epochs must be a whole number"),
+        (Recipe, {"epochs": -1}, "epochs must be a whole number"),
         (Recipe, {"learning_rate": math.nan}, "learning_rate must be a number"),
         (Recipe, {"clip_norm": "1"}, "clip_norm must be a number"),
         (Run, {"strategy": "mirored"}, "Did you mean 'mirrored'"),

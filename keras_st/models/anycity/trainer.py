@@ -15,10 +15,12 @@ from keras_st.tasks.demand.trainer import DemandTrainer
 from keras_st.tasks.job import Job
 from keras_st.tasks.keras_estimator import KerasEstimator
 
-# Few days teach only their own accidents, and their validation days share those. So the weights go none
-# of the way to the tuned ones with the first of these numbers of days, and all of it with the second.
+# Few days teach only their own accidents, and their validation days share those. So tuning begins at the
+# first of these numbers of days, and has its full strength at the second.
 MIN_DAYS, FULL_DAYS = 14, 60
-SHARES = (0.0, 0.3, 0.6, 1.0)
+# The tuned weights themselves have learnt one city's weather by heart. On held-out cities, points less
+# than halfway to them did best on the days after validation.
+SHARES = (0.0, 0.2, 0.4)
 # Each share is tried on the busiest regions, from enough origins to give twice an epoch's targets.
 MAX_REGIONS = 300
 MIN_ORIGINS, MAX_ORIGINS = 6, 48
@@ -53,7 +55,7 @@ class TuningTrainer(DemandTrainer):
         for share in SHARES if len(trial.origins) else ():
             move(share)
             errors.append(trial.errors(estimator))
-        move(SHARES[best_of(np.array(errors))] if errors else 1)
+        move(SHARES[best_of(np.array(errors))] if errors else SHARES[-1])
         return model
 
 

@@ -13,9 +13,10 @@ from keras_st.inputs.demand.days import City
 from keras_st.inputs.demand.schema import WholeDays
 
 NETWORK_SIGNATURE = "network"
-# One call reads about this many counts, and at most this many: a larger city is forecast by district.
-BATCH_COUNTS, MAX_COUNTS = 600_000, 10_000_000
-MIN_DISTRICT, BUSIEST = 128, 16
+# A batch of origins holds about this many counts.
+BATCH_COUNTS = 600_000
+# A city with more counts than the first is forecast in districts of the second, with its busiest regions.
+MAX_COUNTS, DISTRICT_COUNTS, BUSIEST = 10_000_000, 4_000_000, 16
 # A call forecasts at most this many counts.
 MAX_TARGETS = 250_000
 # In a blend, a direct model's share before validation has its say: at the first step, and after some hours.
@@ -57,11 +58,14 @@ def _in_batches(
 
 def _by_district(network: Network, city: City, origin: int, horizon: int, days: int) -> np.ndarray:
     """A large city in parts, each with its neighbours, the busiest regions, and the total of the rest."""
-    first, size = max(origin - days * city.day, 0), BATCH_COUNTS // (days * city.day * city.counts.shape[2])
+    first, size = (
+        max(origin - days * city.day, 0),
+        DISTRICT_COUNTS // (days * city.day * city.counts.shape[2]),
+    )
     busiest = np.argsort(-np.einsum("trc->r", city.counts[first:origin]), kind="stable")[:BUSIEST]
     # A tree lists regions that are near each other together.
     order, forecasts = KDTree(np.nan_to_num(city.positions)).indices, []
-    for own in batched(order, max(size, MIN_DISTRICT)):
+    for own in batched(order, max(size, 1)):
         others = np.setdiff1d(np.r_[city.neighbours[own].ravel(), busiest], np.append(own, -1))
         part = city.part(np.r_[own, others], first, origin)
         (outputs,) = _in_batches(network, part, np.array([origin - first]), horizon, days)

@@ -101,7 +101,7 @@ def test_a_large_city_is_forecast_by_district_much_as_it_is_whole(monkeypatch):
     rng, counts = np.random.default_rng(0), drawn(rates(9, regions=90))
     demand = city(counts, positions={"lat": 50 + rng.random(90) / 10, "lon": rng.random(90) / 10})
     whole = maps(kst.forecast(demand))
-    for name, value in {"MAX_COUNTS": 1, "BATCH_COUNTS": 1, "MIN_DISTRICT": 20}.items():
+    for name, value in {"MAX_COUNTS": 1, "DISTRICT_COUNTS": 20 * 9 * 24}.items():
         monkeypatch.setattr(direct, name, value)
     assert 0 < np.abs(maps(kst.forecast(demand)) - whole).sum() / whole.sum() < 0.01
 
