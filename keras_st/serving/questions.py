@@ -20,7 +20,7 @@ MAX_ROWS = 500_000
 MAX_ROUTES = 10_000
 
 Rows = Annotated[list[dict[str, Any]], Field(min_length=1)]
-Table = Annotated[Rows, AfterValidator(pd.DataFrame)]
+Table = Annotated[Rows, AfterValidator(lambda rows: pd.DataFrame(rows))]
 Ids = list[str | int]
 
 
