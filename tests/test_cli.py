@@ -92,6 +92,14 @@ def test_next_place_commands(run):
     )
 
 
+def test_similar_places(run):
+    saved = Path(__file__).parent / "tasks/stored/format-2/deepmove.kst"
+    assert (
+        table(run(f"similar {saved} 3 --top-k 2"))["place"].tolist()
+        == kst.load(saved).similar(3, 2)["place"].tolist()
+    )
+
+
 def test_travel_time_commands(run):
     routes = sample_routes(days=2, trips_per_day=100)
     routes.traversals.to_parquet("traversals.parquet")
@@ -103,6 +111,12 @@ def test_travel_time_commands(run):
     ]
     request = [{"departure": "2024-03-06 08:00", "links": [0, 1, 2]}]
     assert seconds.item() == pytest.approx(kst.fit("avg", routes).predict(routes, request)["seconds"].item())
+    usual = kst.fit("avg", routes).predict(None, request)["seconds"].item()
+    assert table(run("predict avg.kst --requests requests.csv"))["seconds"].item() == pytest.approx(usual)
+    Path("points.csv").write_text("id,lat,lon\na,40.73,-73.99\nb,40.734,-73.984\n")
+    seconds = table(run("matrix avg.kst --origins points.csv --destinations points.csv --departure now"))
+    assert (seconds[["a", "b"]].to_numpy() > 0).tolist() == [[False, True], [True, False]]
+    assert "has no similar" in run("similar avg.kst 3", status=2)
     assert "requests" in run("predict avg.kst traversals.parquet --links links.parquet", status=2)
 
 

@@ -106,11 +106,20 @@ def update(saved: str, data: list[str], out: str, **options: Any) -> None:
     _say(f"Saved {out}")
 
 
-def predict(saved: str, data: list[str], out: str | None = None, **options: Any) -> None:
-    predictor, records = _open(saved, data, options)
+def predict(saved: str, recent: Any = (), out: str | None = None, **options: Any) -> None:
+    predictor, records = _open(saved, recent, options)
     if "weather_forecast" in options:
         options["weather"] = options.pop("weather_forecast")
     _write(_call(predictor.predict, records, **options), records, out)
+
+
+def matrix(saved: str, recent: Any = (), out: str | None = None, **options: Any) -> None:
+    predictor, records = _open(saved, recent, options)
+    write_table(_method(predictor, "matrix")(records, **options).reset_index(), out)
+
+
+def similar(saved: str, out: str | None = None, **options: Any) -> None:
+    write_table(_method(_load(saved), "similar")(**options), out)
 
 
 def evaluate(saved: str, data: list[str], by: str = "", fail_above: Any = (), **options: Any) -> None:
@@ -156,6 +165,12 @@ def serve(served: list[str], data: list[str] | None = None, **options: Any) -> N
     server.serve(served, data=by_model or data, **_reader_options(options), **options)
 
 
+def _method(predictor: Any, name: str) -> Callable[..., Any]:
+    if not hasattr(predictor, name):
+        raise InputError(f"{predictor.card.name!r} is a {predictor.card.task} model, and has no {name}.")
+    return getattr(predictor, name)
+
+
 def _load(saved: str) -> Any:
     return kst.pretrained() if saved == PRETRAINED else kst.load(saved)
 
@@ -172,6 +187,10 @@ def _write(rows: pd.DataFrame, records: Any, out: Any) -> None:
 def _open(saved: str, data: list[str], options: dict[str, Any]) -> tuple[Any, Any]:
     """A saved predictor, and the data read as its own was, unless other regions are named."""
     predictor, reading = _load(saved), _reader_options(options)
+    if not data:
+        if predictor.card.task != "travel_time" or reading:
+            raise InputError("Give the data's files after the predictor's.")
+        return predictor, None
     if saved != PRETRAINED and not reading.keys() & {"regions", "bounds", "shape", "cell_size"}:
         reading["like"] = predictor
     return predictor, _read(predictor.card.task, data, reading)

@@ -12,8 +12,8 @@ from keras_st.files import check_writable
 
 OUTPUTS = ("out", "forecast", "report")
 INPUTS = (
-    *("saved", "data", "source", "regions", "weather", "weather_forecast", "events", "groups"),
-    *("links", "trips", "network", "requests", "speeds"),
+    *("saved", "data", "recent", "source", "regions", "weather", "weather_forecast", "events", "groups"),
+    *("links", "trips", "network", "requests", "speeds", "origins", "destinations"),
 )
 
 

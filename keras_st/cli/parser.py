@@ -42,7 +42,8 @@ READING: Flags = {
     "holidays": {"help": "demand: a country code, such as US"},
     "links": {"help": "travel time: the link table"},
     "trips": {"help": "travel time: the table of each trip's driver"},
-    "network": {"help": "travel time: an OpenStreetMap file to match GPS to"},
+    "network": {"help": "travel time: an OpenStreetMap file or a shapefile of the roads"},
+    "fix-every": {"help": "travel time: the time between a polyline's points"},
     "read": pairs("any other argument of the reader, such as start=2024-01-01"),
 }
 RUNNING: Flags = {
@@ -109,6 +110,12 @@ POSITIONALS: Flags = {
     "models": {"help": "names joined by commas, such as ha,dmvst"},
     "saved": {"help": "a .kst file, or anycity for the pre-trained model", "metavar": "predictor"},
     "data": {"help": "one or more files, or a glob", "nargs": "+"},
+    "recent": {
+        "help": "one or more files, or a glob; travel time needs none",
+        "nargs": "*",
+        "metavar": "data",
+    },
+    "place": {"help": "a place's id"},
     "folder": {"help": "the folder that holds the numbered versions"},
     "served": {
         "help": ".kst files, or a folder with a folder for each export",
@@ -144,7 +151,7 @@ COMMANDS: dict[str, tuple[str, list[str], Flags]] = {
     "update": ("train a predictor on with new data", ["saved", "data"], SAVED | RUNNING),
     "predict": (
         "predict what follows the data",
-        ["saved", "data"],
+        ["saved", "recent"],
         FORECAST
         | AHEAD
         | {"weather-forecast": {"help": "demand: a file of forecast weather"}}
@@ -152,6 +159,14 @@ COMMANDS: dict[str, tuple[str, list[str], Flags]] = {
         | {"speeds": {"help": "travel time: a file of links' present speeds"}}
         | {"requests": {"help": "travel time: a file of departures and routes"}},
     ),
+    "matrix": (
+        "travel times from each origin to each destination",
+        ["saved", "recent"],
+        {name: {"help": "a file of lat and lon", "required": True} for name in ("origins", "destinations")}
+        | {"departure": {"help": "a time, or now", "required": True}}
+        | TABLE,
+    ),
+    "similar": ("list the places most like one", ["saved", "place"], TABLE | {"top-k": RANKING["top-k"]}),
     "evaluate": (
         "score a predictor on data that it has not seen",
         ["saved", "data"],
@@ -194,7 +209,7 @@ def make_parser() -> argparse.ArgumentParser:
             command.add_argument(positional, **POSITIONALS[positional])
         for flag, settings in flags.items():
             command.add_argument(f"--{flag}", **settings)
-        if "data" in (*positionals, *flags):
+        if {"data", "recent"} & {*positionals, *flags}:
             reading = command.add_argument_group("reading the data")
             for flag, settings in READING.items():
                 reading.add_argument(f"--{flag}", **settings)

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 LIBRARY = Path(find_spec("tensorflow").origin).with_name("libtensorflow_cc.so.2")
-CODES = {"DT_FLOAT": 1, "DT_INT32": 3, "DT_STRING": 7, "DT_INT64": 9, "DT_BOOL": 10}
-NUMBERS = {1: np.float32, 3: np.int32, 9: np.int64, 10: np.bool_}
+CODES = {"DT_FLOAT": 1, "DT_DOUBLE": 2, "DT_INT32": 3, "DT_STRING": 7, "DT_INT64": 9, "DT_BOOL": 10}
+NUMBERS = {1: np.float32, 2: np.float64, 3: np.int32, 9: np.int64, 10: np.bool_}
 STRING_BYTES = 24
 Pointer = c.c_void_p
 
