@@ -97,8 +97,8 @@ def update(predictor: Predictor, data: Data, epochs: int | None, seed: int, verb
     job = warm_started(Job(config, whole, held_out, seed=seed, run=Run(verbose)), predictor, epochs)
     if not held_out.any():
         return train(job)
-    # A third of the epochs is enough to show the errors that the updated model will make.
-    trial = job.changed(epochs=-(-job.config.recipe.epochs // 3))
+    # A third of a network's epochs is enough to show the errors that it will make. Trees need every round.
+    trial = job.changed(epochs=-(-job.config.recipe.epochs // 3)) if config.spec.is_network else job
     calibrated = _calibrated(replace(trial, validation_mask=held_out, history=[], run=Run(0)))
     updated = train(job)
     updated.card = replace(updated.card, calibration=calibrated.card.calibration or card.calibration)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_st.data.clock import MINUTE, Moment
+from keras_st.data.clock import DAY, MINUTE, Moment
 from keras_st.data.demand.demand import Demand
 from keras_st.inputs.batches import Batches
 from keras_st.inputs.demand.batches import DemandBatches
@@ -74,5 +74,7 @@ class DemandTask(Task):
         is_enough = "folded/minutes" not in predictor.memory or whole.observed.sum() * whole.step >= WEEK
         if predictor.card.calibration is None or not is_enough:
             return whole, self.split(whole, 0)
-        held_out = self.split(whole, None)
-        return whole, held_out & (held_out[::-1].cumsum()[::-1] * whole.layout.step_minutes <= WEEK // MINUTE)
+        # Errors should be those of a model that has seen the news, so most of a long file stays in training.
+        news, held_out = whole.end - predictor.card.period[1], self.split(whole, None)
+        span = min(news / 3, WEEK) if news >= 3 * DAY else WEEK
+        return whole, held_out & (held_out[::-1].cumsum()[::-1] * whole.layout.step_minutes <= span // MINUTE)

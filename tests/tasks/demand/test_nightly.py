@@ -157,6 +157,16 @@ def test_an_update_recalibrates_the_intervals():
     assert 84 < after < 97
 
 
+def test_intervals_are_not_those_of_a_model_that_missed_the_doubling():
+    hours = np.arange(70 * 24)
+    rates = (1 + 0.6 * np.sin(hours * np.pi / 12)) * np.where(hours < 56 * 24, 1, 2)
+    counts = np.random.default_rng(0).poisson(rates[:, None] * [50, 100, 150, 200])
+    demand = kst.Demand.from_array(counts.reshape(-1, 2, 2), "2024-03-04", "1h")
+    predictor = kst.fit("lightgbm", demand.until("2024-04-29"), verbose=0)
+    updated = predictor.update(demand.since("2024-04-29").until("2024-05-06"), verbose=0)
+    assert 84 < updated.evaluate(demand, level=90).metrics["coverage"] < 96
+
+
 def test_a_table_that_is_read_like_the_predictor_brings_a_new_zone_and_no_false_zeros():
     values = rates(16).round()
     values[: 14 * 24, 3] = 0
