@@ -13,6 +13,7 @@ from common import data_folder
 import keras_st as kst
 
 ROWS = {"shipped": ("anycity", {"epochs": 0}), "tuned": ("anycity", {}), "auto": ("auto", {})}
+ROWS |= {name: (name, {}) for name in ("dmvst", "lightgbm")}
 
 
 def score(protocol, path, row):

@@ -108,6 +108,9 @@ def update(saved: str, data: list[str], out: str, **options: Any) -> None:
 
 def predict(saved: str, recent: Any = (), out: str | None = None, **options: Any) -> None:
     predictor, records = _open(saved, recent, options)
+    if saved == PRETRAINED and not options.keys() & {"groups", "window", "net"}:
+        # One call does not repay tracing a graph.
+        predictor.estimator.eager = True
     if "weather_forecast" in options:
         options["weather"] = options.pop("weather_forecast")
     _write(_call(predictor.predict, records, **options), records, out)
