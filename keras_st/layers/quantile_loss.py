@@ -52,6 +52,7 @@ class QuantileLoss(Loss):
         return pinball / spread + MEAN_WEIGHT * within * (miss - within / 2)
 
 
+@serializable
 class MeanRMSE(metrics.RootMeanSquaredError):
     """The error of a demand model's mean, whether or not quantiles come with it."""
 

@@ -14,17 +14,21 @@ from keras_st.tasks.job import Job
 
 OLD = sample_demand(days=14, shape=(4, 3), seed=1)
 NEW = sample_demand(days=14, shape=(2, 2)).since("2024-03-15")
-RNG = np.random.default_rng(0)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 def aligned(source, target=NEW):
     return aligned_source(Job.split(zoo.find("convlstm").resolve(), target, source=source).profile)
 
 
-def test_finer_steps_are_summed_on_the_targets_clock():
+def test_finer_steps_are_summed_on_the_targets_clock(rng):
     source = OLD.since("2024-03-04 00:30")
     hours = with_step(
-        replace(source, observed=np.arange(len(source)) != 4), pd.Timedelta("1h"), NEW.start, RNG
+        replace(source, observed=np.arange(len(source)) != 4), pd.Timedelta("1h"), NEW.start, rng
     )
     assert (hours.start, hours.end) == (pd.Timestamp("2024-03-04 01:00"), OLD.end)
     assert np.flatnonzero(~hours.observed).tolist() == [1]
@@ -32,8 +36,8 @@ def test_finer_steps_are_summed_on_the_targets_clock():
 
 
 @pytest.mark.parametrize("minutes", [5, 15, 20, 45])
-def test_split_steps_keep_every_trip_whole_and_in_its_hours(minutes):
-    split = with_step(OLD, pd.Timedelta(minutes=minutes), OLD.start, RNG)
+def test_split_steps_keep_every_trip_whole_and_in_its_hours(minutes, rng):
+    split = with_step(OLD, pd.Timedelta(minutes=minutes), OLD.start, rng)
     np.testing.assert_array_equal(split.counts, split.counts.round())
     totals = [each.counts.reshape(14 * 8, -1, 12).sum(1) for each in (split, OLD)]
     np.testing.assert_array_equal(*totals)
@@ -41,10 +45,10 @@ def test_split_steps_keep_every_trip_whole_and_in_its_hours(minutes):
     assert np.ptp(by_place) < 0.25 * by_place.mean()
 
 
-def test_thinning_keeps_poisson_noise():
-    thinned = thin(RNG.poisson(40, 100_000), np.array(0.1), RNG)
+def test_thinning_keeps_poisson_noise(rng):
+    thinned = thin(rng.poisson(40, 100_000), np.array(0.1), rng)
     assert (thinned.mean(), thinned.var()) == pytest.approx((4, 4), rel=0.03)
-    assert thin(np.full(10_000, 2.5), np.array(2.4), RNG).mean() == pytest.approx(6, rel=0.02)
+    assert thin(np.full(10_000, 2.5), np.array(2.4), rng).mean() == pytest.approx(6, rel=0.02)
 
 
 def test_the_source_stops_where_the_target_does():
@@ -63,9 +67,9 @@ def test_channels_are_matched_by_name():
     np.testing.assert_array_equal(aligned(source).counts, OLD.counts)
 
 
-def test_the_source_gets_the_targets_weather_columns():
+def test_the_source_gets_the_targets_weather_columns(rng):
     def weather(demand, *names):
-        table = pd.DataFrame({name: RNG.random(len(demand)) for name in names}, demand.times)
+        table = pd.DataFrame({name: rng.random(len(demand)) for name in names}, demand.times)
         return replace(demand, weather=table)
 
     source = weather(OLD, "wind", "rain")
@@ -101,9 +105,9 @@ def test_bad_input_is_refused(name, target, source, message):
         kst.fit(name, target, source=source, verbose=0)
 
 
-def test_a_large_city_is_cut_into_windows_of_itself():
+def test_a_large_city_is_cut_into_windows_of_itself(rng):
     ids = np.arange(1, 801).reshape(1, 40, 20)
-    tiles = cut_tiles(kst.Demand.from_array(ids, "2024-03-04"), RNG)
+    tiles = cut_tiles(kst.Demand.from_array(ids, "2024-03-04"), rng)
     corners = {divmod(int(tile.demand.counts[0, 0, 0]) - 1, 20) for tile in tiles}
     assert len(corners) > 1
     for tile in tiles:
@@ -111,7 +115,7 @@ def test_a_large_city_is_cut_into_windows_of_itself():
         np.testing.assert_array_equal(tile.demand.values[..., 0], ids[:, row : row + 16, col : col + 16])
 
 
-def test_copies_span_the_targets_volume():
-    means = [tile.demand.counts.mean() for tile in resembling(cut_tiles(OLD, RNG), np.full((5, 1), 0.4), RNG)]
+def test_copies_span_the_targets_volume(rng):
+    means = [tile.demand.counts.mean() for tile in resembling(cut_tiles(OLD, rng), np.full((5, 1), 0.4), rng)]
     assert 0.15 < min(means) < 0.3
     assert 0.55 < max(means) < 1

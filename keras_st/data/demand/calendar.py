@@ -1,5 +1,6 @@
 """Public holidays and clock changes."""
 
+import warnings
 from datetime import date
 from typing import Any
 
@@ -16,7 +17,10 @@ def holiday_days(code: str, first_year: int, last_year: int) -> list[int]:
     import holidays
 
     country, _, part = check_holidays(code).partition("-")
-    days = holidays.country_holidays(country, part or None, range(first_year, last_year + 1))
+    with warnings.catch_warnings():
+        # Some calendars end before the last year that a model keeps, and say so for each year.
+        warnings.filterwarnings("ignore", "Requested Holidays are available only")
+        days = holidays.country_holidays(country, part or None, range(first_year, last_year + 1))
     return sorted((day - EPOCH).days for day in days)
 
 
