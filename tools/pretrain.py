@@ -27,7 +27,7 @@ from keras_st.tasks.demand.quantiles import DECILES, interpolated, pinball
 from keras_st.tasks.keras_estimator import KerasEstimator
 from keras_st.training.recipe import Recipe
 from keras_st.training.run import Run
-from keras_st.training.tensorflow_loop import FusedAdamW
+from keras_st.training.tensorflow_loop import DistributedAdamW
 from keras_st.training.train import train
 
 # How often a batch has so many steps a day, series, and days of history.
@@ -58,7 +58,7 @@ class Examples(Batches):
         return stacked(parts)
 
 
-class Muon(FusedAdamW):
+class Muon(DistributedAdamW):
     """Steps a matrix along its orthogonalised momentum (Jordan et al., 2024). The features are highly
     correlated, and Adam is slow to learn from their differences."""
 

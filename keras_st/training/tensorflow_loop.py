@@ -1,7 +1,7 @@
 """The fit loop on TensorFlow, for one device or for any `tf.distribute` strategy.
 
 `keras.Model.fit` fails on several workers and on batches that do not divide among the devices.
-This loop runs the model's own `train_step` and `test_step`, and the same callbacks.
+This loop runs the model's own `train_step` and `test_step`, and the same callbacks, at the same speed.
 """
 
 from collections.abc import Callable, Iterator
@@ -23,8 +23,8 @@ _map = partial(keras.tree.map_structure, none_is_leaf=False)
 
 
 @keras.saving.register_keras_serializable("keras_st")
-class FusedAdamW(GroupedAdamW):
-    """The same update in one kernel a weight, clipped after the devices' gradients are summed."""
+class DistributedAdamW(GroupedAdamW):
+    """Clips once the devices' gradients are summed. Keras clips each share, which changes the result."""
 
     def _clip_gradients(self, gradients: Any) -> Any:
         return gradients
@@ -36,21 +36,6 @@ class FusedAdamW(GroupedAdamW):
         if self.global_clipnorm:
             gradients, _ = tf.clip_by_global_norm(gradients, self.global_clipnorm)
         return list(zip(gradients, variables, strict=True))
-
-    def adam_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        index, step = self._get_variable_index(variable), tf.cast(self.iterations.value, tf.float32) + 1
-        tf.raw_ops.ResourceApplyAdam(
-            var=variable.handle,
-            m=self._momentums[index].value.handle,
-            v=self._velocities[index].value.handle,
-            beta1_power=self.beta_1**step,
-            beta2_power=self.beta_2**step,
-            lr=tf.convert_to_tensor(learning_rate),
-            beta1=self.beta_1,
-            beta2=self.beta_2,
-            epsilon=self.epsilon,
-            grad=gradient,
-        )
 
 
 def fit(

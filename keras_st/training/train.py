@@ -17,7 +17,7 @@ from keras_st.training.strategies import find_strategy, ready_devices, worker_to
 
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
 if ON_TENSORFLOW:
-    from keras_st.training.tensorflow_loop import FusedAdamW as Optimizer
+    from keras_st.training.tensorflow_loop import DistributedAdamW as Optimizer
     from keras_st.training.tensorflow_loop import fit
 else:
     from keras_st.training.keras_loop import fit

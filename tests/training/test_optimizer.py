@@ -8,7 +8,7 @@ from keras_st.errors import InputError
 from keras_st.training.optimizer import GroupedAdamW, WarmCosine, make_optimizer
 from keras_st.training.recipe import Recipe
 from keras_st.training.run import Run
-from keras_st.training.tensorflow_loop import FusedAdamW
+from keras_st.training.tensorflow_loop import DistributedAdamW
 
 
 def rates(schedule, steps):
@@ -33,7 +33,7 @@ def test_without_annealing_the_rate_is_constant():
     assert float(optimizer.learning_rate) == 0.25
 
 
-@pytest.mark.parametrize("kind", [GroupedAdamW, FusedAdamW])
+@pytest.mark.parametrize("kind", [GroupedAdamW, DistributedAdamW])
 def test_the_update_is_adamw_with_a_decay_for_each_group(kind):
     rng = np.random.default_rng(0)
     shapes, decays = {"kernel": (3, 2), "embeddings": (4, 2), "bias": (2,)}, [0.5, 0.2, 0.0]
