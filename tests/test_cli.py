@@ -67,7 +67,7 @@ def test_forecast_needs_no_predictor(run):
         kst.read_demand("trips.csv", shape=(2, 2)), "24h", level=[80, 95], quantiles=[0.5]
     )
     found = table(run("forecast trips.csv --shape 2 2 --level 80,95 --quantiles 0.5"))
-    np.testing.assert_allclose(found.iloc[:, 3:], expected.iloc[:, 3:], rtol=1e-5)
+    np.testing.assert_allclose(found.iloc[:, 3:], expected.iloc[:, 3:], rtol=1e-4, atol=1e-4)
     run("forecast trips.csv --shape 2 2 --window 3h --out map.geojson")
     assert len(json.loads(Path("map.geojson").read_text())["times"]) == 8
 

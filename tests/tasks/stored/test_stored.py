@@ -28,7 +28,7 @@ def error(predictor, data):
 
 
 def shapes(predictor):
-    return sorted(tuple(weight.shape) for weight in predictor.model.trainable_weights)
+    return sorted(tuple(weight.shape) for weight in predictor.model.weights)
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")
