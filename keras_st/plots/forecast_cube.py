@@ -8,6 +8,7 @@ import pandas as pd
 
 from keras_st.data.demand.demand import Demand
 from keras_st.errors import InputError, require, some
+from keras_st.plots.regions import zone_polygons
 
 KEYS = ["time", "region", "channel"]
 # About ten metres, which no city map shows.
@@ -76,8 +77,7 @@ class ForecastCube:
             found = [cell(centre, size) for centre in points]
         elif "geometry" in table:
             shapely = require("shapely", "geo")
-            # A buffer of zero keeps a shape's polygons, and drops its stray lines and points.
-            zones = shapely.buffer(shapely.from_wkt(table["geometry"].to_numpy(object, na_value=None)), 0)
+            zones = zone_polygons(table["geometry"])
             for row in np.flatnonzero(shapely.area(zones) > 0):
                 found[row] = shapely.orient_polygons(zones[row].simplify(ZONE_TOLERANCE)).__geo_interface__
         return found + [None] * (len(self.regions) - len(found))

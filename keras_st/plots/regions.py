@@ -63,12 +63,17 @@ def region_map(
     return ax
 
 
+def zone_polygons(geometry: pd.Series) -> np.ndarray:
+    shapely = require("shapely", "geo")
+    # A buffer of zero keeps a shape's polygons, and drops its stray lines and points.
+    return shapely.buffer(shapely.from_wkt(geometry.to_numpy(object, na_value=None)), 0)
+
+
 def _zones(ax: "Axes", geometry: pd.Series, values: np.ndarray, colours: dict[str, Any]) -> Any:
     from matplotlib.collections import PatchCollection
 
     shapely, plotting = require("shapely", "geo"), require("shapely.plotting", "geo")
-    # A buffer of zero keeps a shape's polygons, and drops its stray lines and points.
-    shapes = shapely.buffer(shapely.from_wkt(geometry.to_numpy(object, na_value=None)), 0)
+    shapes = zone_polygons(geometry)
     filled = shapely.area(shapes) > 0
     patches = map(plotting.patch_from_polygon, shapes[filled])
     zones = PatchCollection(list(patches), array=values[filled], edgecolors="grey", linewidths=0.2, **colours)
