@@ -16,8 +16,8 @@ class ConvLSTMStack(keras.layers.Layer):
     """`[batch, frame, row, col, feature]` to the last layer's state after each frame.
 
     It has the weights and outputs of `keras.layers.ConvLSTM2D(padding="same", return_sequences=True)`
-    layers in a row, and is faster: one convolution gives all four gates, the inputs of all frames are
-    convolved at once, and the first frame skips its zero state. The number of frames must be static.
+    layers in a row, and is faster: one convolution of the frame and the state gives all four gates,
+    and the first frame skips its zero state. The number of frames must be static.
 
     Args:
         filters: The width of each layer.
@@ -55,20 +55,17 @@ class ConvLSTMStack(keras.layers.Layer):
             self.biases.append(self.add_weight((4 * units,), _open_forget_gate))
 
     def call(self, frames: Any) -> Any:
-        length = frames.shape[1]
-        # With time first, each frame's images are one contiguous block.
-        images = ops.concatenate(ops.unstack(frames, length, axis=1), axis=0)
+        states = ops.unstack(frames, frames.shape[1], axis=1)
         for kernel, recurrent_kernel, bias in zip(
             self.kernels, self.recurrent_kernels, self.biases, strict=True
         ):
-            states: list[Any] = []
-            memory = None
-            for gates in ops.split(ops.conv(images, kernel, padding="same") + bias, length):
-                if states:
-                    gates = gates + ops.conv(states[-1], recurrent_kernel, padding="same")
+            (first, *later), joint = states, ops.concatenate([kernel, recurrent_kernel], axis=2)
+            state, memory = lstm_step(ops.conv(first, kernel, padding="same") + bias, None)
+            states = [state]
+            for frame in later:
+                gates = ops.conv(ops.concatenate([frame, state], axis=-1), joint, padding="same") + bias
                 state, memory = lstm_step(gates, memory)
                 states.append(state)
-            images = ops.concatenate(states, axis=0)
         return ops.stack(states, axis=1)
 
     def compute_output_shape(self, shape: Any) -> tuple[Any, ...]:
