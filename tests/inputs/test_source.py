@@ -8,7 +8,7 @@ import keras_st as kst
 from keras_st import zoo
 from keras_st.data.demand.sample import sample_demand
 from keras_st.errors import DataWarning
-from keras_st.inputs.demand.source import aligned_source, thin, with_step
+from keras_st.inputs.demand.source import aligned_source, filled, thin, with_step
 from keras_st.models.stdaan.tiles import cut_tiles, resembling
 from keras_st.tasks.job import Job
 
@@ -119,3 +119,12 @@ def test_copies_span_the_targets_volume(rng):
     means = [tile.demand.counts.mean() for tile in resembling(cut_tiles(OLD, rng), np.full((5, 1), 0.4), rng)]
     assert 0.15 < min(means) < 0.3
     assert 0.55 < max(means) < 1
+
+
+def test_a_crowd_at_an_event_in_the_source_is_not_learnt_as_ordinary():
+    match = {"start": ["2024-03-09 18:00"], "end": ["2024-03-09 20:00"], "kind": ["match"], "region": [5]}
+    at = OLD.times.get_loc("2024-03-09 19:00")
+    crowded = replace(OLD, counts=OLD.counts.copy())
+    crowded.counts[at, 5] += 1_000
+    source = filled(aligned(crowded.with_events(pd.DataFrame(match))))
+    assert not source.known[at, 5] and source.counts[at, 5].max() < 200

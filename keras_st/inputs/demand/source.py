@@ -9,6 +9,7 @@ from keras_st.data.clock import DAY
 from keras_st.data.demand.demand import Demand
 from keras_st.errors import InputError, some, warn
 from keras_st.inputs.demand.closures import find_closures
+from keras_st.inputs.demand.event_effects import outside_events
 from keras_st.inputs.demand.profile import DemandProfile
 from keras_st.inputs.demand.routine import Routine
 
@@ -39,7 +40,8 @@ def aligned_source(profile: DemandProfile) -> Demand:
 
 
 def filled(source: Demand) -> Demand:
-    """`source` as a profile holds its data: with closures unknown, and guesses for what is unknown."""
+    """`source` as a profile holds its data: with events and closures unknown, and guesses for those."""
+    source = outside_events(source)
     source = source.with_unknown(find_closures(source))
     return source if source.unknown is None else Routine.seen_in(source).filled(source)
 
