@@ -26,10 +26,9 @@ class Conditions(NamedTuple):
         shape = steps, *demand.counts.shape[1:]
         return cls(np.ones(shape, np.float32), np.zeros(shape, np.float32))
 
-    @property
-    def closed(self) -> np.ndarray:
+    def closed(self, steps: np.ndarray) -> np.ndarray:
         """`[step, region]`."""
-        return (self.gain + self.extra).max(2) == 0
+        return (self.gain[steps] + self.extra[steps]).max(2) == 0
 
     def times(self, factor: np.ndarray) -> "Conditions":
         return Conditions(self.gain * factor, self.extra * factor)

@@ -54,7 +54,7 @@ class Situation:
         return self.conditions.taken_out_of(self.demand) if self.conditions else self.demand
 
     def closed(self, steps: np.ndarray) -> np.ndarray | None:
-        return self.conditions.closed[steps] if self.conditions else None
+        return self.conditions.closed(steps) if self.conditions else None
 
     def put_back(self, outputs: np.ndarray, origins: np.ndarray) -> np.ndarray:
         """Ordinary `outputs[origin, step, region, channel, output]` under their conditions."""

@@ -88,13 +88,19 @@ class Totals:
     def forecast_rows(self, maps: np.ndarray, asked: Asked) -> pd.DataFrame:
         """The totals of `maps[step, region, channel]`, which follow the demand's end."""
         origins, sums = np.array([len(self.demand)]), self._sums(maps[None])
-        columns = {"forecast": self._signed(sums)} | self._spread(sums, origins, asked)
+        columns = {"forecast": self._signed(sums)}
+        if len(past := self._past(origins, asked)):
+            columns |= self._spread(sums, origins, asked, past, *self._backtest(past))
         return self._frame(origins, columns).drop(columns=["step", "origin"])
 
     def scored_rows(self, origins: np.ndarray, asked: Asked) -> pd.DataFrame:
-        actual, sums = self._backtest(origins)
+        # Most origins are past days to later ones, and are forecast once.
+        every = np.union1d(origins, past := self._past(origins, asked))
+        tested = np.stack(self._backtest(every))
+        actual, sums = tested[:, every.searchsorted(origins)]
         columns = {"actual": self._signed(actual), "predicted": self._signed(sums)}
-        columns |= self._spread(sums, origins, asked)
+        if len(past):
+            columns |= self._spread(sums, origins, asked, past, *tested[:, every.searchsorted(past)])
         if asked.chances:
             quantiles = [columns[name] for name in asked.chances]
             columns["quantile_loss"] = pinball(columns["actual"], quantiles, [*asked.chances.values()])
@@ -131,21 +137,31 @@ class Totals:
         actual, sums = map(np.concatenate, zip(*parts, strict=True))
         return actual, sums
 
-    def _spread(self, sums: np.ndarray, origins: np.ndarray, asked: Asked) -> dict[str, np.ndarray]:
-        """The intervals and quantiles that were asked for, which lie evenly around the means."""
+    def _days_before(self, origins: np.ndarray) -> np.ndarray:
+        day = self.demand.layout.steps_per_day
+        return origins[:, None] - day * np.arange(1, PAST_DAYS + -(-self.horizon // day))
+
+    def _past(self, origins: np.ndarray, asked: Asked) -> np.ndarray:
+        """The earlier origins whose errors are needed."""
+        if not (asked.levels or asked.chances):
+            return origins[:0]
+        earlier = self._days_before(origins)
+        # A forecast needs a day of history of its own.
+        is_usable = earlier >= self.demand.layout.steps_per_day + self.demand.observed.argmax()
+        self._check_days(is_usable[0].sum())
+        return np.unique(earlier[is_usable])
+
+    def _spread(
+        self, sums: np.ndarray, origins: np.ndarray, asked: Asked, past: np.ndarray, *tested: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """The intervals and quantiles, evenly around the means. `tested` is the `past` origins' backtest."""
         chances = {
             side + suffix: 0.5 + sign * level / 200
             for suffix, level in asked.levels.items()
             for side, sign in (("lower", -1), ("upper", 1))
         } | asked.chances
-        if not chances:
-            return {}
-        day, from_middle = self.demand.layout.steps_per_day, 2 * np.array([*chances.values()]) - 1
-        earlier = origins[:, None] - day * np.arange(1, PAST_DAYS + -(-self.horizon // day))
-        # A forecast needs a day of history of its own.
-        past = np.unique(earlier[earlier >= day + self.demand.observed.argmax()])
-        self._check_days(np.isin(earlier[0], past).sum())
-        actual, forecast = self._backtest(past)
+        earlier, from_middle = self._days_before(origins), 2 * np.array([*chances.values()]) - 1
+        actual, forecast = tested
         errors = np.abs(self._signed(actual - forecast)) / self._unit(forecast)
         ends = past[:, None] + np.arange(self.window, self.horizon + 1, self.window)
         means, fitted = self._signed(sums), self.demand.times[past] < self.fitted_until
