@@ -65,13 +65,20 @@ class RouteFeatures:
             found.append(_embedding(len(drivers) + 1, units, "driver_id")(self.inputs["driver"][:, None]))
         return found
 
-    def speeds(self) -> Any:
-        """`[B, K, slots, 5]`: the nodes' traffic as the paper reads it, not set against usual times."""
-        return SlotTraffic(self.profile.typical["pace"])(self.inputs["traffic"])
+    @property
+    def lasting(self) -> list[Any]:
+        """What is known of the nodes beside their traffic."""
+        return self.static if self.published else [*self.static, self.history]
+
+    def slot_traffic(self) -> Any:
+        """`[B, K, slots, 5]`: the nodes' traffic against their usual times or, if `published`, as speeds."""
+        if self.published:
+            return SlotTraffic(self.profile.typical["pace"])(self.inputs["traffic"])
+        return SlotTraffic()(self.inputs["traffic"], self.speed)
 
     def published_nodes(self, units: int, *extra: Any) -> Any:
         """`[B, K, units]`: the paper's node states, from traffic, the departure and any `extra`."""
-        known = Join()([*self.static, *extra, _flattened(self.speeds())])
+        known = Join()([*self.static, *extra, _flattened(self.slot_traffic())])
         return layers.Dense(units)(known) + layers.Add()(self.departure(units))
 
     def route_links(self, units: int, route_aware: bool = True) -> Any:
@@ -84,7 +91,7 @@ class RouteFeatures:
         position, angles, totals = RouteShape(**profile.typical)(usual, speed, shapes, live)
         turns = _embedding(len(profile.memory["turns"]) + 1, ID_UNITS, "turn_id")(Turns.of(profile)(links))
         slots = SlotTraffic()(Pick()(inputs["traffic"], self.places), speed)
-        own = [_flattened(turns), *(Pick()(nodes, self.places) for nodes in (*self.static, self.history))]
+        own = [_flattened(turns), *(Pick()(nodes, self.places) for nodes in self.lasting)]
         own += [live, angles, _flattened(slots), *[position] * route_aware]
 
         context = [layers.Reshape((1, -1))(Calendar(3)(inputs["minute"])), *[totals] * route_aware]

@@ -10,7 +10,6 @@ from keras_st.errors import check_counts
 from keras_st.inputs.travel_time.profile import RouteProfile
 from keras_st.layers.base import Join, serializable
 from keras_st.layers.graph_transformer import GraphTransformer
-from keras_st.models.dueta.link_features import SlotTraffic
 from keras_st.models.dueta.route_parts import RouteFeatures
 
 
@@ -44,14 +43,7 @@ def constgat(
     by_slot = layers.EinsumDense(
         "bksf,fu->bksu", (None, route.inputs["traffic"].shape[2], node_units), bias_axes="su"
     )
-    if route.published:
-        traffic, known = by_slot(route.speeds()), route.static
-    else:
-        traffic, known = (
-            by_slot(SlotTraffic()(route.inputs["traffic"], route.speed)),
-            [*route.static, route.history],
-        )
-    static = layers.Dense(node_units)(Join()(known))
+    traffic, static = by_slot(route.slot_traffic()), layers.Dense(node_units)(Join()(route.lasting))
     pairs = layers.ReLU()(traffic + layers.Reshape((-1, 1, node_units))(static))
     pairs, places = EverySlot()(pairs, route.places, route.neighbours)
     hidden = GraphTransformer([places.shape[-1]], key_dim=node_units)(links, pairs, places)
