@@ -76,13 +76,17 @@ def test_reading_and_baselines_do_not_import_tensorflow():
     run_python(
         """
 import sys
+from tempfile import TemporaryDirectory
 import keras_st as kst
 from keras_st.cli import make_parser
 make_parser().format_help()
 assert "pandas" not in sys.modules
 from keras_st.data.demand.sample import sample_trips
 demand = kst.read_demand(sample_trips(days=2))
-kst.fit("ha", demand).predict(demand)
+for name in ("ha", "ridge", "lightgbm"):
+    with TemporaryDirectory() as folder:
+        kst.fit(name, demand, epochs=2, verbose=0).save(f"{folder}/city.kst")
+        kst.load(f"{folder}/city.kst").predict(demand, horizon=2)
 kst.list_models(), kst.read_visits, kst.read_routes, kst.Client
 assert not {"tensorflow", "keras"} & set(sys.modules)
 """

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 
 from keras_st.errors import check_choice, check_count
+from keras_st.inputs.tensors import broadcast_concat
 
 MAX_DROPOUT = 0.95
 # TensorFlow keeps int32 variables on the host, where XLA on a GPU cannot read them. JAX has no int64.
@@ -82,16 +83,9 @@ class Table(FullPrecision):
         """Keep the values fitted to the new data."""
 
 
-def broadcast_concat(parts: list[Any]) -> Any:
-    """Join features along the last axis, after broadcasting the other axes to those of the first."""
-    leading = keras.ops.shape(parts[0])[:-1]
-    rest = [keras.ops.broadcast_to(part, (*leading, part.shape[-1])) for part in parts[1:]]
-    return keras.ops.concatenate([parts[0], *rest], axis=-1)
-
-
 @serializable
 class Join(keras.layers.Layer):
-    """`broadcast_concat` as a layer: joins per-region, per-step and per-target features alike.
+    """Joins per-region, per-step and per-target features alike, broadcasting the others to the first.
 
     Example:
         >>> kst.layers.Join()([keras.Input((5, 3)), keras.Input((1, 2))]).shape
@@ -99,7 +93,7 @@ class Join(keras.layers.Layer):
     """
 
     def call(self, parts: list[Any]) -> Any:
-        return broadcast_concat(parts)
+        return broadcast_concat(parts, keras.ops)
 
     def compute_output_shape(self, shapes: list[Any]) -> tuple[Any, ...]:
         return (*shapes[0][:-1], sum(shape[-1] for shape in shapes))

@@ -1,29 +1,14 @@
 """The calendar, from int32 minutes since 1970 on the local wall clock."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
-from keras_st.data.clock import DAY_MINUTES, HOLIDAY, hour_slot, weekday
-from keras_st.data.demand.calendar import days_and_kinds
+from keras_st.data.clock import hour_slot
+from keras_st.inputs.tensors import calendar_features
 from keras_st.layers.base import FullPrecision, serializable
-
-
-def day_kind(minutes: Any, holidays: Sequence[int] = ()) -> Any:
-    """0 for Monday to 6 for Sunday, and 7 for a holiday."""
-    if not holidays:
-        return weekday(minutes)
-    days, kinds = days_and_kinds(holidays)
-    # A row for each day from the one before the first to the one after the last.
-    table = np.full(days[-1] - days[0] + 3, -1, np.int32)
-    table[days - days[0] + 1] = kinds
-    rows = ops.clip(minutes // DAY_MINUTES - int(days[0]) + 1, 0, len(table) - 1)
-    special = ops.take(ops.convert_to_tensor(table), rows)
-    return ops.where(special >= 0, special, weekday(minutes))
 
 
 @serializable
@@ -46,11 +31,7 @@ class Calendar(FullPrecision):
         self.holidays = tuple(holidays)
 
     def call(self, minutes: Any) -> Any:
-        turn = ops.cast(minutes % DAY_MINUTES, "float32") * (2 * math.pi / DAY_MINUTES)
-        waves = [wave(turn * k) for k in range(1, self.harmonics + 1) for wave in (ops.sin, ops.cos)]
-        kind = day_kind(minutes, self.holidays)
-        flags = [ops.cast(kind >= least, "float32") for least in (5, HOLIDAY)]
-        return ops.cast(ops.stack(waves + flags, axis=-1), self.compute_dtype)
+        return ops.cast(calendar_features(minutes, self.harmonics, self.holidays, ops), self.compute_dtype)
 
     def compute_output_shape(self, shape: Any) -> tuple[Any, ...]:
         return (*shape, 2 * self.harmonics + 2)

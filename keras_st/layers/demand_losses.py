@@ -5,6 +5,7 @@ from typing import Any, Self
 from keras import ops
 
 from keras_st.errors import check_choice
+from keras_st.inputs.demand.features import COUNT_POWER
 from keras_st.inputs.demand.profile import DemandProfile
 from keras_st.layers.base import Loss, serializable
 
@@ -24,13 +25,13 @@ class CountLoss(Loss):
         1.0
     """
 
-    def __init__(self, unit: float = 1.0, power: float = 0.75, **kwargs: Any) -> None:
+    def __init__(self, unit: float = 1.0, power: float = COUNT_POWER, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.unit = unit
         self.power = power
 
     @classmethod
-    def of(cls, profile: DemandProfile, power: float = 0.75) -> Self:
+    def of(cls, profile: DemandProfile, power: float = COUNT_POWER) -> Self:
         variance = profile.mean + 0.1 * profile.mean**2
         return cls(float((variance / (profile.mean + 1) ** power).mean()) + 1e-3, power)
 

@@ -10,11 +10,6 @@ from keras_st.layers.base import make_cell, serializable
 from keras_st.layers.conv_lstm import lstm_step
 
 
-def shared_frames(lagged: Any, length: int) -> Any:
-    """The distinct frames among the last `length` lags of `[batch, run, lag, ...]`, oldest first."""
-    return ops.concatenate([lagged[:, 0, -length:-1], lagged[:, :, -1]], axis=1)
-
-
 @serializable
 class WindowLSTM(keras.layers.Layer):
     """The last state of a `keras.layers.LSTM` on each `history` consecutive frames.

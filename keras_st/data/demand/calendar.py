@@ -22,20 +22,16 @@ Holidays = str | Iterable[Moment]
 SpecialDays = Sequence[Any] | np.ndarray
 
 
-def day_kinds(minutes: np.ndarray, special: SpecialDays) -> np.ndarray:
-    """0 for Monday to 6 for Sunday, and 7 for a holiday."""
-    if not len(special):
+def day_kinds(minutes: Any, special: SpecialDays, ops: Any = np) -> Any:
+    """0 for Monday to 6 for Sunday, and 7 for a holiday. For tensors, `ops` is `keras.ops`."""
+    if not len(listed := np.asarray(special, np.int32)):
         return weekday(minutes)
-    (days, kinds), dates = days_and_kinds(special), minutes // DAY_MINUTES
-    found = days.searchsorted(dates).clip(max=len(days) - 1)
-    return np.where(days[found] == dates, kinds[found], weekday(minutes))
-
-
-def days_and_kinds(special: SpecialDays) -> tuple[np.ndarray, np.ndarray]:
-    """The days in rising order, and their kinds."""
-    table = np.asarray(special, np.int32)
-    days, kinds = table.T if table.ndim == 2 else (table, np.full_like(table, HOLIDAY))
-    return np.sort(days), kinds[days.argsort()]
+    days, kinds = listed.T if listed.ndim == 2 else (listed, HOLIDAY)
+    # A row for each day from the one before the first to the one after the last.
+    table, before = np.full(np.ptp(days) + 3, -1, np.int32), int(days.min()) - 1
+    table[days - before] = kinds
+    found = ops.take(ops.array(table), ops.clip(minutes // DAY_MINUTES - before, 0, len(table) - 1))
+    return ops.where(found >= 0, found, weekday(minutes))
 
 
 def holiday_days(code: str, first_year: int, last_year: int) -> list[int]:

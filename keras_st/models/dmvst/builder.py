@@ -8,15 +8,10 @@ from keras import layers
 from scipy.special import logit
 
 from keras_st.errors import check_choice, check_counts, check_widths
+from keras_st.inputs.demand.features import output_scale
 from keras_st.inputs.demand.profile import DemandProfile
 from keras_st.layers.base import Join
-from keras_st.layers.demand_features import (
-    PaperFeatures,
-    SeasonalFeatures,
-    TargetContext,
-    ToCounts,
-    output_scale,
-)
+from keras_st.layers.demand_features import PaperFeatures, SeasonalFeatures, TargetContext, ToCounts
 from keras_st.layers.demand_losses import demand_loss
 from keras_st.layers.raster import Patches, PickRegions
 from keras_st.layers.region_embedding import RegionEmbedding

@@ -8,8 +8,9 @@ import numpy as np
 from keras import ops
 
 from keras_st.data.clock import DAY_MINUTES
-from keras_st.layers.base import FullPrecision, Table, broadcast_concat, serializable
-from keras_st.layers.calendar import day_kind
+from keras_st.data.demand.calendar import day_kinds
+from keras_st.inputs.tensors import broadcast_concat
+from keras_st.layers.base import FullPrecision, Table, serializable
 
 # What a day off weighs in a working day's routine, and the reverse.
 OTHER_TYPE = 0.05
@@ -34,7 +35,7 @@ class DaysOff(keras.layers.Layer):
         self.holidays = tuple(holidays)
 
     def call(self, minute: Any) -> Any:
-        return ops.cast(day_kind(minute[..., None] + self.shifts, self.holidays) >= 5, "float32")
+        return ops.cast(day_kinds(minute[..., None] + self.shifts, self.holidays, ops) >= 5, "float32")
 
     def compute_output_shape(self, shape: Any) -> tuple[Any, ...]:
         return (*shape, len(self.shifts))
@@ -113,7 +114,7 @@ class RoutineFeatures(FullPrecision):
             ops.sum(means, axis=(2, 3), keepdims=True) + CITY_FLOOR
         )
         sizes = 0.5 * cells - 1
-        frames = broadcast_concat([sizes[:, history + 1 : 2 * history + 1], cell_gaps, city_gaps])
+        frames = broadcast_concat([sizes[:, history + 1 : 2 * history + 1], cell_gaps, city_gaps], ops)
         seen = ops.sum(earlier[:, history], axis=-1)
         support = [ops.sum(seen * days, axis=1, keepdims=True) for days in (alike, 1 - alike)]
         flags = [*map(ops.log1p, support), seen[:, :1], seen[:, -1:], alike[:, :1], observed[:, -history:]]

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 import keras_st as kst
+from keras_st.backend import keras
 from keras_st.data.clock import to_minutes
 from keras_st.data.demand.calendar import day_kinds
-from keras_st.layers.calendar import day_kind
 
 DATES = pd.date_range("2021-01-01", "2024-12-31")
 
@@ -22,7 +22,7 @@ def test_days_off_are_those_of_the_holidays_library(country):
     assert (kinds < 5).tolist() == [
         calendar.is_working_day(day) and day not in calendar for day in DATES.date
     ]
-    np.testing.assert_array_equal(day_kind(minutes, special), kinds)
+    np.testing.assert_array_equal(day_kinds(minutes, special, keras.ops), kinds)
 
 
 def test_each_weekday_of_another_weekend_keeps_a_kind_of_its_own():

@@ -6,7 +6,8 @@ from scipy.special import expit
 
 from keras_st.data.demand.sample import sample_demand
 from keras_st.models.baselines.demand.dcrnn import DiffusionGRU
-from keras_st.models.baselines.demand.diffusion import NeighbourMean, nearest_regions
+from keras_st.models.baselines.demand.diffusion import NeighbourMean
+from keras_st.models.baselines.demand.nearest import nearest_regions
 from tests.layers.checks import assert_round_trips
 
 GRID = sample_demand(days=1, shape=(4, 5)).layout

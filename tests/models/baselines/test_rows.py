@@ -3,9 +3,12 @@ import pytest
 
 import keras_st as kst
 from keras_st import zoo
+from keras_st.backend import keras
 from keras_st.data.demand.sample import sample_demand
+from keras_st.models.baselines.demand.flat_features import flat_features
 from keras_st.models.baselines.demand.rows import RowMaker
 from keras_st.tasks.job import Job
+from tests.tasks.stored.cases import station_demand
 
 
 def job_for(demand, preset="default", **options):
@@ -46,3 +49,21 @@ def test_the_papers_weights_are_one_plus_gamma_over_the_squared_label():
 def test_a_min_label_that_nothing_reaches_is_refused():
     with pytest.raises(kst.InputError, match="min_label=9999"):
         kst.fit("ols", sample_demand(days=2, shape=(2, 2)), min_label=9999)
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_the_rows_are_those_that_the_mlp_reads(preset):
+    job = job_for(station_demand(), preset, hide=0.2, min_label=0)
+    inputs, specs = job.batches(training=True).get(0, 0)[0], job.profile.inputs()
+    expected = np.asarray(keras.Model(specs, flat_features(job.profile, specs))(inputs))
+    for maker in (RowMaker.of(job), RowMaker.restore(RowMaker.of(job).state())):
+        np.testing.assert_allclose(
+            maker(inputs).features, expected.reshape(-1, expected.shape[-1]), atol=1e-5
+        )
+
+
+def test_the_weights_are_what_one_unit_of_error_costs_a_network():
+    job = job_for(sample_demand(days=2, shape=(3, 3)))
+    rows = RowMaker.of(job).training(job)
+    cost = np.asarray(kst.layers.CountLoss().call(rows.base + rows.unit, rows.base))
+    np.testing.assert_allclose(rows.weights(job, "count")[:, 0], cost / cost.mean(), rtol=1e-4)

@@ -1,4 +1,4 @@
-"""One row of features per target and region, for the regressions, the trees and the MLP."""
+"""One row of features per target and region, as layers for the MLP. `RowMaker` makes the same with NumPy."""
 
 from typing import Any
 
@@ -6,12 +6,12 @@ import keras
 from keras import ops
 
 from keras_st.errors import check_count
+from keras_st.inputs.demand.features import FULL_FRAMES
 from keras_st.inputs.demand.profile import DemandProfile
+from keras_st.inputs.tensors import latest_frames
 from keras_st.layers.base import Join, serializable
 from keras_st.layers.demand_features import PaperFeatures, SeasonalFeatures, TargetContext
 from keras_st.models.baselines.demand.diffusion import NeighbourMean
-
-LATEST = 3
 
 
 @serializable
@@ -28,8 +28,7 @@ class LatestFrames(keras.layers.Layer):
         self.count = min(count, history)
 
     def call(self, frames: Any) -> Any:
-        latest = self.history - 1
-        return ops.concatenate([frames[:, latest - back : -back or None] for back in range(self.count)], -1)
+        return latest_frames(frames, self.history, self.count, ops)
 
     def compute_output_shape(self, shape: Any) -> tuple[Any, ...]:
         return (shape[0], None, shape[2], self.count * shape[3])
@@ -40,7 +39,7 @@ def flat_features(profile: DemandProfile, inputs: dict[str, Any]) -> Any:
     history = profile.window.history
     if profile.window.typical:
         maps, steps, targets = SeasonalFeatures.of(profile)(inputs)
-        latest = LatestFrames(history, LATEST)(Join()([steps, NeighbourMean.of(profile.layout)(maps)]))
+        latest = LatestFrames(history, FULL_FRAMES)(Join()([steps, NeighbourMean.of(profile.layout)(maps)]))
         parts = [targets, latest]
     else:
         maps, _, targets = PaperFeatures.of(profile)(inputs)

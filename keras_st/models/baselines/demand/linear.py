@@ -111,7 +111,7 @@ class LeastSquares(Estimator):
     def __call__(self, inputs: Arrays) -> np.ndarray:
         rows = self.row_maker(inputs)
         forecast = rows.base + rows.unit * departures(rows, self.coefficients)
-        return forecast.reshape(*inputs["minute"].shape, *self.row_maker.scale.shape)
+        return forecast.reshape(*inputs["minute"].shape, *inputs["counts"].shape[-2:])
 
     def state(self) -> State:
         return self.row_maker.state() | {name: vars(self)[name] for name in _ARRAYS}

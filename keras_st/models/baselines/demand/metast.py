@@ -10,9 +10,10 @@ from keras_st.errors import check_counts
 from keras_st.inputs.batches import Batches, batched
 from keras_st.inputs.demand.batches import DemandBatches
 from keras_st.inputs.demand.profile import DemandProfile
+from keras_st.inputs.tensors import shared_frames
 from keras_st.layers.base import FullPrecision, Join, Table, serializable
 from keras_st.layers.raster import FromRaster, ToRaster
-from keras_st.layers.window_lstm import WindowLSTM, shared_frames
+from keras_st.layers.window_lstm import WindowLSTM
 from keras_st.models.baselines.demand.head import count_model
 from keras_st.models.baselines.demand.scaled_lags import ScaledLags
 from keras_st.tasks.demand.trainer import DemandTrainer
@@ -45,7 +46,7 @@ def metast(
     """
     check_counts(filters=filters, lstm_units=lstm_units, patterns=patterns)
     inputs, layout = profile.inputs(), profile.layout
-    frames = shared_frames(ScaledLags.of(profile)(inputs), profile.window.history)
+    frames = shared_frames(ScaledLags.of(profile)(inputs), profile.window.history, keras.ops)
     images = ToRaster.of(layout)(frames)
     for _ in range(3):
         images = layers.Conv2D(filters, 3, padding="same", activation="relu")(images)

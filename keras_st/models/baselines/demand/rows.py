@@ -1,20 +1,19 @@
 """Demand as a table with a row per target and region, for the regressions and the trees."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from importlib import import_module
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from keras_st.backend import keras
 from keras_st.data.clock import DAY_MINUTES, weekday
 from keras_st.errors import InputError, check_choice
 from keras_st.inputs.batches import Arrays
-from keras_st.layers.demand_features import output_scale, typical_demand
-from keras_st.layers.demand_losses import CountLoss, RelativeSquaredLoss
-from keras_st.models.baselines.demand.flat_features import flat_features
-from keras_st.tasks.estimator import Estimator, State
+from keras_st.inputs.demand.features import COUNT_POWER, FULL_FRAMES, Context, Published, Seasonal
+from keras_st.inputs.tensors import broadcast_concat, latest_frames
+from keras_st.models.baselines.demand.nearest import nearest_regions
+from keras_st.tasks.estimator import State
 from keras_st.tasks.job import Job
-from keras_st.tasks.keras_estimator import KerasEstimator
 
 # A large city's rows are drawn from up to this many times more maps than they would fill.
 MAP_SURPLUS = 10
@@ -39,49 +38,53 @@ class FeatureRows(NamedTuple):
 
     def weights(self, job: Job, loss: str) -> np.ndarray:
         """Weights, averaging one in each channel, that make the squared error of `labels` into `loss`."""
-
         check_choice("loss", loss, ("count", "relative"))
-        base, unit, actual = self.base[..., None], self.unit[..., None], self.actual[..., None]
         if loss == "count":
-            cost_of_unit = CountLoss.of(job.profile).call(base + unit, base)
+            of_error = (self.base.clip(0) + 1) ** -COUNT_POWER
         else:
-            cost_of_unit = RelativeSquaredLoss.of(job.profile).call(actual, actual + unit)
-        weights = np.asarray(cost_of_unit) * (self.actual >= job.profile.window.min_label)
+            of_error = max(float(job.profile.mean.mean()), 1e-3) ** -2 + self.actual.clip(1) ** -2
+        weights = self.unit**2 * of_error * (self.actual >= job.profile.window.min_label)
         return weights / np.maximum(weights.mean(0), np.finfo(np.float32).tiny)
 
 
 @dataclass
 class RowMaker:
-    """Makes `FeatureRows` with the feature layers of the networks.
+    """Makes `FeatureRows` of what DMVST-Net reads under the same options.
 
     Attributes:
-        network: From a batch to `flat_features`.
-        scale: `[region, channel]`, what those layers divide counts by.
-        seasonal: Whether forecasts are departures from typical demand, and not shares of the maximum.
+        features, context: The arithmetic of its first layers.
+        members, shares: `nearest_regions`.
     """
 
-    network: Estimator
-    scale: np.ndarray
-    seasonal: bool
+    features: Seasonal | Published
+    context: Context
+    members: np.ndarray
+    shares: np.ndarray
 
     @classmethod
     def of(cls, job: Job) -> Self:
-
-        profile, seasonal = job.profile, job.profile.window.typical
+        profile = job.profile
         if profile.window.regions_per_example:
             raise InputError(
                 "regions_per_example is for networks. To fit on fewer rows, lower epoch_targets."
             )
-        inputs = profile.inputs()
-        scale = output_scale(profile)
-        return cls(KerasEstimator(keras.Model(inputs, flat_features(profile, inputs))), scale, seasonal)
+        features = Seasonal.of(profile) if profile.window.typical else Published.of(profile)
+        members, shares = nearest_regions(profile.layout)
+        return cls(features, Context.of(profile), members, shares.astype(np.float32))
+
+    @property
+    def seasonal(self) -> bool:
+        """Whether forecasts are departures from typical demand, and not shares of the maximum."""
+        return isinstance(self.features, Seasonal)
 
     def __call__(self, inputs: Arrays, actual: np.ndarray | None = None) -> FeatureRows:
-        features, minutes = self.network(inputs), inputs["minute"].repeat(len(self.scale))
-        first = features[..., : self.scale.shape[1]]
-        base, unit = np.zeros_like(first), np.broadcast_to(self.scale, first.shape)
+        (maps, steps, targets), history = self.features(inputs), self.features.history
+        parts = [targets]
         if self.seasonal:
-            base, unit = typical_demand(first, self.scale)
+            around = (self.shares[:, None] @ maps.take(self.members, axis=2))[..., 0, :]
+            parts.append(latest_frames(broadcast_concat([steps, around]), history, FULL_FRAMES))
+        features = broadcast_concat([*parts, latest_frames(maps, history, history), self.context(inputs)])
+        (base, unit), minutes = self.features.base_and_unit(targets), inputs["minute"].repeat(maps.shape[2])
         clock = np.c_[minutes % DAY_MINUTES, weekday(minutes)]
         columns = features, clock, base, unit, base if actual is None else actual
         return FeatureRows(
@@ -104,7 +107,7 @@ class RowMaker:
     def _sample(self, job: Job, batches: Any) -> FeatureRows | None:
         """The targets of `batches`, each once, or about `epoch_targets` of them."""
         most, rng = job.config.recipe.epoch_targets, np.random.default_rng(job.seed)
-        share = max(most / max(batches.target_mask.sum() * len(self.scale), 1), 1 / MAP_SURPLUS)
+        share = max(most / max(batches.target_mask.sum() * len(job.profile.mean), 1), 1 / MAP_SURPLUS)
         batches = replace(batches, epoch_targets=most * MAP_SURPLUS)
         seen, parts = np.zeros(0, np.int32), []
         for inputs, actual, weights in batches:
@@ -118,8 +121,31 @@ class RowMaker:
         return FeatureRows(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
 
     def state(self) -> State:
-        return self.network.state() | {"scale": self.scale, "seasonal": np.array(self.seasonal)}
+        parts = {"features": self.features, "context": self.context}
+        state = {f"{name}.{key}": value for name, part in parts.items() for key, value in vars(part).items()}
+        state |= {"members": self.members, "shares": self.shares}
+        return {name: np.asarray(value) for name, value in state.items()}
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(KerasEstimator.restore(state), np.asarray(state["scale"]), bool(state["seasonal"]))
+        if "model.keras" in state:
+            state = cls._of_format_2(state).state()
+        arrays: dict[str, Any] = {name: np.asarray(value) for name, value in state.items() if "/" not in name}
+
+        def part(kind: Any, name: str) -> Any:
+            values = (arrays[f"{name}.{field.name}"] for field in fields(kind))
+            return kind(*(value if value.ndim else value.item() for value in values))
+
+        features = part(Seasonal if "features.typical" in state else Published, "features")
+        return cls(features, part(Context, "context"), arrays["members"], arrays["shares"])
+
+    @classmethod
+    def _of_format_2(cls, state: State) -> Self:
+        """That format kept the tables in a network of `flat_features`."""
+        from keras_st.tasks.keras_estimator import KerasEstimator
+
+        import_module("keras_st.models.baselines.demand.flat_features")
+        layers = {type(layer).__name__: layer for layer in KerasEstimator.restore(state).model.layers}
+        features = layers["SeasonalFeatures" if "SeasonalFeatures" in layers else "PaperFeatures"]
+        nearest = layers["NeighbourMean"].get_weights() if "NeighbourMean" in layers else np.zeros((2, 0))
+        return cls(features.arithmetic, layers["TargetContext"].arithmetic, *nearest)

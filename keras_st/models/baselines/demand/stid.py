@@ -7,10 +7,10 @@ import keras
 from keras import layers, ops
 
 from keras_st.data.clock import DAY_MINUTES, HOLIDAY
+from keras_st.data.demand.calendar import day_kinds
 from keras_st.errors import check_counts
 from keras_st.inputs.demand.profile import DemandProfile
 from keras_st.layers.base import Join, serializable
-from keras_st.layers.calendar import day_kind
 from keras_st.layers.demand_features import TargetContext
 from keras_st.layers.region_embedding import RegionEmbedding
 from keras_st.models.baselines.demand.head import count_model
@@ -65,7 +65,7 @@ class TimeEmbedding(keras.layers.Layer):
     def call(self, minutes: Any) -> Any:
         vectors = (
             self.times(minutes % DAY_MINUTES // SLOT_MINUTES),
-            self.days(day_kind(minutes, self.holidays)),
+            self.days(day_kinds(minutes, self.holidays, ops)),
         )
         return ops.concatenate(vectors, axis=-1)[:, :, None]
 

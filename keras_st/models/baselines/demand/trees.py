@@ -76,7 +76,7 @@ class BoostedTrees(Estimator):
 
     def __call__(self, inputs: Arrays) -> np.ndarray:
         forecast = self._advanced(self.row_maker(inputs)).base
-        return forecast.reshape(*inputs["minute"].shape, *self.row_maker.scale.shape)
+        return forecast.reshape(*inputs["minute"].shape, *inputs["counts"].shape[-2:])
 
     def _advanced(self, rows: FeatureRows) -> FeatureRows:
         """`rows` with this model's forecast as their base, and the features and unit that its trees use."""
