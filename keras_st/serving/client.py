@@ -122,7 +122,7 @@ class Client:
 
     def _ask(self, path: str, signatures: dict[str, Any], request: Arrays, signature: str) -> Arrays:
         takes, gives = signatures[signature]["inputs"], signatures[signature]["outputs"]
-        inputs = {name: request[name].astype(DTYPES[info["dtype"]], "C") for name, info in takes.items()}
+        inputs = {name: _compact(request[name], DTYPES[info["dtype"]]) for name, info in takes.items()}
         parts = []
         for first in range(0, max(map(len, inputs.values())), MAX_BATCH_ROWS):
             rows = {name: array[first : first + MAX_BATCH_ROWS] for name, array in inputs.items()}
@@ -150,6 +150,12 @@ class Client:
             return reply
         kind = {400: InputError, 404: _NotServed, 413: InputError}.get(response.status, ConnectionError)
         raise kind(f"{self.name!r} at {self.url}: {cause(str(reply.get('error', reply)))}")
+
+
+def _compact(array: np.ndarray, dtype: Any) -> np.ndarray:
+    """Whole counts go as integers, which take half as long to write and to parse."""
+    is_whole = dtype is np.float32 and ((array == np.rint(array)) & (np.abs(array) < 2**24)).all()
+    return array.astype(np.int32 if is_whole else dtype, "C")
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:
