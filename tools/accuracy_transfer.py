@@ -14,8 +14,6 @@ PAIRS = (("nyc_taxi", "nyc_bike"), ("nyc_taxi", "dc_taxi"), ("nyc_bike", "dc_bik
 # Both are Saturdays. Settings are chosen on the rehearsal, which ends before the test's first day.
 OPENING, REHEARSAL = pd.Timestamp("2016-01-09"), pd.Timestamp("2015-12-05")
 ALONE = {"source": None}
-# A short budget, which the last column gives.
-SHORT = {"epochs": 4}
 ROWS = {
     "last": ("last", ALONE),
     "yesterday": ("yesterday", ALONE),
@@ -27,11 +25,11 @@ ROWS = {
     "three_days": ("stdaan", {"days": 3}),
     "no_source": ("stdaan", ALONE),
     "paper": ("stdaan", {"preset": "paper"}),
-    "convlstm": ("convlstm", ALONE | SHORT),
-    "convlstm_tuned": ("convlstm", SHORT),
-    "dmvst_tuned": ("dmvst", SHORT),
-    "regiontrans": ("regiontrans", SHORT),
-    "metast": ("metast", SHORT),
+    "convlstm": ("convlstm", ALONE),
+    "convlstm_tuned": ("convlstm", {}),
+    "dmvst_tuned": ("dmvst", {}),
+    "regiontrans": ("regiontrans", {}),
+    "metast": ("metast", {}),
 }
 
 

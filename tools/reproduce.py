@@ -173,6 +173,7 @@ def deepmove(quick):
 def ctle(quick):
     visits, since, scoring = _visits("hangzhou", quick)
     pairs = product(("rnn", "erpp", "stlstm"), ("end_to_end", "skipgram", "cbow", "ctle"))
+    published = {"model": "rnn", "embedding": "ctle", "encoder": "paper", "embedding_dim": 128}
     ablations = {
         "neither": {"encoding": "position", "masked_hour": False},
         "+temporal encoding": {"masked_hour": False},
@@ -181,8 +182,10 @@ def ctle(quick):
     }
     tables = {
         "baselines": models("markov", "user_markov", "ctle"),
-        "embeddings": {f"{name}, {kind}": {"model": name, "embedding": kind} for name, kind in pairs},
-        "ablations": variants({"model": "rnn", "embedding": "ctle"}, ablations),
+        "embeddings": {
+            f"{name}, {kind}": published | {"model": name, "embedding": kind} for name, kind in pairs
+        },
+        "ablations": variants(published, ablations),
     }
     return Paper(visits, since, ["acc@1", "macro_recall", "macro_f1", "mrr"], tables, scoring=scoring)
 

@@ -6,7 +6,6 @@ Each paper and size runs in a process of its own. A fit is one epoch, tracing an
 import argparse
 import os
 import resource
-import subprocess
 import sys
 import time
 from contextlib import contextmanager
@@ -70,7 +69,7 @@ def cutting_share(times):
 
 
 def through_python(paper, folder, reading):
-    import keras_st.backend  # noqa: F401  (start-up is timed through the command line)
+    import keras_st.backend  # noqa: F401  (timing_questions.py times the start-up)
 
     times, task = {}, zoo.find(paper).task
 
@@ -104,39 +103,16 @@ def through_python(paper, folder, reading):
     return times | {"GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}
 
 
-def through_commands(paper, folder, reading, commands):
-    data, saved = [str(folder / "data.parquet")], str(folder / "model.kst")
-    data += ["--links", reading["links"]] if "links" in reading else []
-    grid = ["--shape", *map(str, reading["shape"])] if "shape" in reading else []
-    requests = ["--requests", str(folder / "requests.parquet")] if "links" in reading else []
-    lines = {
-        "fit": [paper, *data, *grid, "--epochs", "1", "--out", str(folder / "other.kst")],
-        "predict": [saved, *data, *requests],
-        "evaluate": [saved, *data],
-        "export": [saved, str(folder / "other")],
-    }
-    times = {}
-    for name in commands:
-        start = time.perf_counter()
-        subprocess.run(
-            [sys.executable, "-m", "keras_st", name, *lines[name]], check=True, capture_output=True
-        )
-        times[f"keras-st {name}"] = time.perf_counter() - start
-    return times
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--papers", nargs="+", default=PAPERS)
     parser.add_argument("--sizes", nargs="+", default=["small", "usual", "large"])
-    parser.add_argument("--commands", nargs="*", default=["fit", "predict", "evaluate", "export"])
     asked, rows = parser.parse_args(), {}
     for paper in asked.papers:
         for size in asked.sizes:
             with TemporaryDirectory() as name:
                 reading = apart(write_city, zoo.find(paper).task, size, folder := Path(name))
-                times = apart(through_python, paper, folder, reading)
-                rows[paper, size] = times | through_commands(paper, folder, reading, asked.commands)
+                rows[paper, size] = apart(through_python, paper, folder, reading)
             print(
                 paper,
                 size,

@@ -9,6 +9,7 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,17 +30,20 @@ def demand(data, folder):
     """By model, the predictor and its questions; then other work in Python."""
     ahead = pd.date_range(data.start, data.end + pd.Timedelta("1D"), freq="h")
     rain = pd.DataFrame({"time": ahead, "rain": np.random.default_rng(0).poisson(0.2, len(ahead))})
+    is_wet = rain.set_index("time")["rain"].asof(data.times).to_numpy() > 0
     starts = pd.date_range(data.start + pd.Timedelta("18h"), data.end + pd.Timedelta("1D"), freq="1D")
     matches = pd.DataFrame(
         {"start": starts, "end": starts + pd.Timedelta("2h"), "kind": "match", "region": 0}
     )
-    told = data.with_weather(rain).with_events(matches[::7])
+    dampened = replace(data, counts=data.counts // np.where(is_wet, 2, 1).astype(np.float32)[:, None, None])
+    told = dampened.with_weather(rain).with_events(matches[::7])
     day, since = {"horizon": "24h", "level": 90}, data.end - pd.Timedelta("3D")
     anycity = kst.fit("anycity", data.until(since), epochs=0, verbose=0)
     planner, forecast = kst.fit("anycity", told, epochs=0, verbose=0), anycity.predict(data, **day)
     models = {
         "anycity": (anycity, {"a day": day, "city totals": day | {"groups": "city", "window": "3h"}}),
         "dmvst": (kst.fit("dmvst", data, **BRIEF), {"a step": {"level": 90}, "a day": day}),
+        "lightgbm": (kst.fit("lightgbm", data, **BRIEF | {"epochs": 100}), {"a day": day}),
         "ha": (kst.fit("ha", data), {"a day": day}),
     }
     return models, {
