@@ -68,12 +68,12 @@ def deepmove(
     - it is told the time of some of its training targets, and so answers with or without one;
     - the recurrent layer reads the last three visits, not the session;
     - it is smaller (32 units and 32-wide places, not 256), and learns an unknown place;
-    - it anneals for a fixed number of epochs, and ends by training on the validation visits too.
+    - it ends by training on the validation visits too.
 
     Both differ from the publication in that a history is encoded once for a run of targets and holds at
     most `max_history` visits; sessions are found from the times; the sampled softmax is corrected for its
-    sampling; an unknown user is learnt; and a batch holds several users. The single output layer is the
-    authors' code's.
+    sampling; an unknown user is learnt; a batch holds several users; and the rate anneals over a fixed
+    number of epochs. The single output layer is the authors' code's.
 
     Args:
         profile: The training data's sizes and tables.

@@ -6,11 +6,11 @@ DEFAULT = {
     "epochs": 14, "epoch_targets": 200_000, "batch_size": 32, "learning_rate": 0.006,
     "weight_decay": 0.05, "embedding_decay": 10.0, "refit": 0.2,
 }
+# A batch holds eight users' runs where the authors' holds a session, so there are far fewer steps to take.
 PAPER = {
     "generator": "sequential", "score": "tanh", "units": 256, "embedding_dim": 256, "dropout": 0.3,
     "max_history": 1024, "run": 512,
-    "epochs": 20, "epoch_targets": 200_000, "batch_size": 8, "patience": 2, "learning_rate": 0.001,
-    "weight_decay": 0.01,
+    "epochs": 14, "epoch_targets": 200_000, "batch_size": 8, "learning_rate": 0.003, "weight_decay": 0.01,
 }
 # What `tune` searches.
 SPACE = {
