@@ -25,7 +25,8 @@ class RouteLoss(Loss):
         unit: The seconds in which link errors are measured.
         delta: Where, in that unit, the Huber loss turns linear.
         link_weight: The weight of the Huber term.
-        error_weight: The weight of a further term, the route's error in seconds.
+        error_weight: The weight of a further term, the route's error in seconds. For a route with no
+            measured link it also replaces the relative error, which would make a long detour count less.
 
     Example:
         >>> seconds = np.array([[30.0, 50.0]])
@@ -58,4 +59,7 @@ class RouteLoss(Loss):
         inner = ops.minimum(errors, self.delta)
         huber = ops.sum(inner * (errors - inner / 2), -1) / ops.sum(used, -1)
         route = route_error(actual, predicted * used)
-        return self.link_weight * huber + route * (1 / ops.sum(ops.abs(actual), -1) + self.error_weight)
+        per_second = 1 / ops.sum(ops.abs(actual), -1)
+        if self.error_weight:
+            per_second = self.error_weight + ops.where(actual[..., 0] < 0, self.error_weight, per_second)
+        return self.link_weight * huber + route * per_second

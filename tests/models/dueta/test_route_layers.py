@@ -71,8 +71,12 @@ def test_the_loss_is_huber_on_links_plus_the_routes_relative_error():
     expected = 2 * (0.5**2 / 2 + (3 - 0.5)) / 2 + 25 / 100 + 0.25
     for each in (loss, keras.losses.deserialize(keras.losses.serialize(loss))):
         assert float(each(np.float32([[40, 60, 0]]), np.float32([[35, 90, 7]]))) == pytest.approx(expected)
-    shares = np.float32([[-40, -60, 0]])
-    assert float(loss(shares, np.float32([[35, 90, 7]]))) == pytest.approx(25 / 100 + 0.25)
+
+
+@pytest.mark.parametrize(("error_weight", "expected"), [(0.03, 2 * 0.03 * 25), (0, 25 / 100)])
+def test_a_route_with_no_link_times_costs_its_total_error_alone(error_weight, expected):
+    loss = RouteLoss(unit=10, error_weight=error_weight)
+    assert float(loss(np.float32([[-40, -60, 0]]), np.float32([[35, 90, 7]]))) == pytest.approx(expected)
 
 
 PLACES = np.int32([[0, 2, -1], [1, 0, 2]])
