@@ -13,7 +13,7 @@ import pandas as pd
 from common import data_folder, seconds
 
 import keras_st as kst
-from keras_st.data.routes.roads import to_metres
+from keras_st.data.earth import to_metres
 
 
 def junctions_by_trip(traversals, links):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.demand.layout import Bounds
-from keras_st.data.earth import METRES_PER_DEGREE
+from keras_st.data.earth import to_metres
 from keras_st.data.tables.engine import DuckDBSession
 from keras_st.errors import require
 
@@ -67,11 +67,11 @@ def in_polygons(engine: DuckDBSession, geometry: pd.Series) -> RegionAssigner:
 def near_stations(engine: DuckDBSession, regions: pd.DataFrame) -> RegionAssigner:
     from scipy.spatial import KDTree
 
-    scale = METRES_PER_DEGREE * np.array([1, np.cos(np.radians(regions["lat"].median()))])
-    tree = KDTree(regions[["lat", "lon"]].fillna(1000).to_numpy() * scale)
+    middle = regions["lat"].median()
+    tree = KDTree(to_metres(regions[["lon", "lat"]].fillna(1000).to_numpy(), middle))
 
     def find(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        return tree.query(np.stack([lat, lon], 1) * scale, distance_upper_bound=STATION_REACH)[1]
+        return tree.query(to_metres(np.stack([lon, lat], 1), middle), distance_upper_bound=STATION_REACH)[1]
 
     return _by_position(engine, find, len(regions), f"no station within {STATION_REACH} m")
 

@@ -6,7 +6,7 @@ import pandas as pd
 from keras_st.data.demand.columns import NAME_ROLES
 from keras_st.data.demand.limits import check_size
 from keras_st.data.demand.places import STATION_REACH, UNIT
-from keras_st.data.earth import METRES_PER_DEGREE
+from keras_st.data.earth import to_metres
 from keras_st.data.tables import LoadedTable, own_ids
 from keras_st.data.tables.engine import DuckDBSession
 from keras_st.errors import InputError
@@ -134,5 +134,4 @@ def docks(engine: DuckDBSession, trips: str, known: pd.DataFrame | None = None) 
 
 
 def _metres(places: pd.DataFrame) -> np.ndarray:
-    scale = METRES_PER_DEGREE * np.array([1, np.cos(np.radians(places["lat"].max()))])
-    return places[["lat", "lon"]].to_numpy(float) * scale
+    return to_metres(places[["lon", "lat"]].to_numpy(float), places["lat"].max())

@@ -6,9 +6,10 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from keras_st.data.earth import to_metres
 from keras_st.data.routes import viterbi
 from keras_st.data.routes.ragged import runs, spans, spread
-from keras_st.data.routes.roads import Roads, to_metres
+from keras_st.data.routes.roads import Roads
 from keras_st.errors import InputError, require
 
 RADIUS_METRES = 50.0

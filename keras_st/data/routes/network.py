@@ -9,9 +9,10 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from keras_st.data.earth import to_metres
 from keras_st.data.routes.links import link_table, to_roads
 from keras_st.data.routes.osm import read_osm
-from keras_st.data.routes.roads import Roads, to_metres
+from keras_st.data.routes.roads import Roads
 from keras_st.data.routes.routes import link_keys
 from keras_st.data.tables import Source, find_files
 from keras_st.errors import InputError, some

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from keras_st.data.earth import to_metres
 from keras_st.data.report import Report, RowFilter
 from keras_st.data.routes.assembly import MAX_LINK_SECONDS, Laid, NoTripError
 from keras_st.data.routes.lines import line_points
 from keras_st.data.routes.ragged import spread, starts_of
-from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads, to_metres
+from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads
 from keras_st.data.routes.router import REACH_METRES, Router, junctions_of
 from keras_st.data.routes.routes import Evidence
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_st.data.earth import METRES_PER_DEGREE
+from keras_st.data.earth import to_metres
 from keras_st.data.ids import Ids
 from keras_st.data.routes.ragged import spans, spread, starts_of
 from keras_st.data.whereabouts import zone_at
@@ -139,12 +139,6 @@ def bare_roads(ids: Any) -> Roads:
 
 def numbered(nodes: np.ndarray) -> np.ndarray:
     return pd.factorize(nodes.ravel())[0].reshape(nodes.shape)
-
-
-def to_metres(degrees: np.ndarray, latitude: float | np.ndarray) -> np.ndarray:
-    """`[..., (lon, lat)]` as metres east and north, true to scale at `latitude`."""
-    east = degrees[..., 0] * np.cos(np.radians(latitude))
-    return METRES_PER_DEGREE * np.stack([east, degrees[..., 1]], axis=-1)
 
 
 def polyline_metres(points: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

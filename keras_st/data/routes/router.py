@@ -7,8 +7,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
+from keras_st.data.earth import to_metres
 from keras_st.data.routes.ragged import runs, spans, starts_of
-from keras_st.data.routes.roads import Roads, to_metres
+from keras_st.data.routes.roads import Roads
 from keras_st.data.routes.routes import link_keys
 from keras_st.errors import InputError
 

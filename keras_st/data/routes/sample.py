@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from keras_st.data.earth import to_metres
 from keras_st.data.routes.assembly import assemble
-from keras_st.data.routes.roads import Roads, to_metres
+from keras_st.data.routes.roads import Roads
 from keras_st.data.routes.routes import Routes
 
 START = pd.Timestamp("2024-03-04")

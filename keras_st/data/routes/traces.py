@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from keras_st.data.earth import to_metres
 from keras_st.data.report import Report
 from keras_st.data.routes.assembly import Laid, NoTripError, journeys, unfinished
 from keras_st.data.routes.matching import RADIUS_METRES, matcher_of
 from keras_st.data.routes.network import have_reverse
 from keras_st.data.routes.ragged import runs, spread
-from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads, to_metres
+from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads
 from keras_st.data.routes.routes import Evidence, Tail
 from keras_st.errors import InputError
 

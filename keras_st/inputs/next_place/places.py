@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_st.data.earth import in_space
 from keras_st.data.visits.gps import STAY_POSITION
-from keras_st.data.visits.positions import in_space
 from keras_st.data.visits.visits import Visits
 from keras_st.inputs.batches import Arrays
 from keras_st.inputs.next_place.schema import FACTS, VisitSchema

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import to_minutes
+from keras_st.data.earth import in_space
 from keras_st.data.ids import Ids
-from keras_st.data.visits.positions import in_space
 from keras_st.data.visits.sessions import BY_DAY, breaks, session_gap, session_opens
 from keras_st.data.visits.visits import Visits
 from keras_st.errors import InputError

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from keras_st.data.routes.roads import Roads, to_metres
+from keras_st.data.earth import to_metres
+from keras_st.data.routes.roads import Roads
 
 MEASURES = ("lanes", "width_m", "speed_limit", "oneway", "signal")
 CLASSES = 8

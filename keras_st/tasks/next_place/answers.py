@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_st.data.visits.positions import in_space
+from keras_st.data.earth import in_space
 from keras_st.errors import InputError, some
 from keras_st.inputs.batches import Arrays
 from keras_st.inputs.next_place import places

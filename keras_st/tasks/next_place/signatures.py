@@ -7,8 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_st.data.clock import to_minutes
-from keras_st.data.earth import EARTH_KM
-from keras_st.data.visits.positions import in_space
+from keras_st.data.earth import EARTH_KM, in_space
 from keras_st.inputs.batches import Arrays
 from keras_st.inputs.next_place.places import facts, landmarks
 from keras_st.inputs.next_place.schema import MAX_HISTORY

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from keras_st.data.clock import to_minutes
+from keras_st.data.earth import to_metres
 from keras_st.data.ids import Ids
 from keras_st.data.routes.ragged import spread, starts_of
-from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads, to_metres
+from keras_st.data.routes.roads import MAX_ROUTE_LINKS, Roads
 from keras_st.data.routes.router import REACH_METRES, junctions_of
 from keras_st.data.routes.routes import Paths
 from keras_st.inputs.travel_time.detours import detours

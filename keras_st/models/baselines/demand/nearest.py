@@ -3,6 +3,7 @@
 import numpy as np
 
 from keras_st.data.demand.layout import Layout
+from keras_st.data.earth import to_metres
 
 NEIGHBOURS = 8
 
@@ -16,7 +17,7 @@ def nearest_regions(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros((1, 1), int), np.ones((1, 1))
     points = regions[["row", "col"]].to_numpy(float)
     if not layout.grid and regions[["lat", "lon"]].notna().all(axis=None):
-        points = np.c_[regions["lat"], regions["lon"] * np.cos(np.radians(regions["lat"].mean()))]
+        points = to_metres(regions[["lon", "lat"]].to_numpy(), regions["lat"].mean())
     distances, members = KDTree(points).query(points, min(NEIGHBOURS + 1, len(points)))
     # Stations can share a spot, so a region need not be first among its own nearest.
     others = np.argsort(members == np.arange(len(points))[:, None], axis=1, stable=True)[:, :-1]
