@@ -68,7 +68,7 @@ def dmvst(quick):
         "dmvst": {},
     }
     # A patch for each region is far slower than one pass over the map, so these train on a sample.
-    patched = full | {"regions_per_example": 1, "run": 8, "batch_size": 16, "epoch_targets": 20_000}
+    patched = full | {"regions_per_example": 1, "run": 8, "batch_size": 16, "epoch_targets": 32_000}
     patches = {
         f"patch {size}, {depth} layers": {"patch_size": size, "conv_layers": depth}
         for size, depth in product((5, 7, 9, 11, 13), (3, 4, 5))
