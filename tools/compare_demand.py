@@ -17,7 +17,7 @@ EPOCH_SECONDS = {
     "stid": 1.7,
     "deepst": 1.2,
     "stresnet": 2.2,
-    "stdn": 6.0,
+    "stdn": 15.0,
     "dcrnn": 3.8,
     "convlstm": 1.5,
     "regiontrans": 2.0,
