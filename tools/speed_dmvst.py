@@ -5,8 +5,12 @@ from common import demand_set, epoch_seconds
 from plain_dmvst import plain_dmvst, plain_inputs
 
 import keras_st as kst
+from keras_st.training.strategies import ready_devices
 
-PLAIN_TARGETS = 1_024
+# A GPU needs far larger batches to be busy.
+ON_GPU = ready_devices(None) == "GPU"
+PLAIN_TARGETS = 32_768 if ON_GPU else 1_024
+PLAIN_SIZES = (256, 1_024, 4_096) if ON_GPU else (16, 32, 64, 256)
 
 
 def plain_rate(demand):
@@ -21,7 +25,7 @@ def plain_rate(demand):
         options = {"batch_size": batch_size, "verbose": 0}
         return PLAIN_TARGETS / epoch_seconds(lambda **timing: model.fit(inputs, targets, **options, **timing))
 
-    return max(rate(size) for size in (16, 32, 64, 256))
+    return max(rate(size) for size in PLAIN_SIZES)
 
 
 def our_rate(demand, **options):
