@@ -62,14 +62,15 @@ def prepare(model, kept, served):
     predictor.export(served / model)
 
     def record(request, signature):
-        if signature == "serving_default":
-            asked.append(request)
+        # The others only look up what a travel-time request needs.
+        if signature not in ("neighbours", "usual"):
+            asked.append((request, signature))
         return predictor.run_local(request, signature)
 
     replace(predictor, server=record).predict(*arguments)
-    middle = asked[len(asked) // 2]
-    body = json.dumps({"inputs": {key: array[:1].tolist() for key, array in middle.items()}}).encode()
-    return model, saved, body, arguments
+    request, signature = asked[len(asked) // 2]
+    inputs = {key: array[:1].tolist() for key, array in request.items()}
+    return model, saved, json.dumps({"signature_name": signature, "inputs": inputs}).encode(), arguments
 
 
 def plain_server(files):
@@ -79,26 +80,21 @@ def plain_server(files):
     import flask
     from werkzeug.serving import make_server
 
-    def around_predict(predictor):
-        model = predictor.model
-        return replace(
-            predictor,
-            estimator=lambda inputs: model.predict({key: inputs[key] for key in model.input}, verbose=0),
-        )
+    from keras_st.tasks.keras_estimator import KerasEstimator
 
-    app, predictors = (
-        flask.Flask("plain"),
-        {Path(file).stem: around_predict(kst.load(file)) for file in files},
-    )
+    class Plain(KerasEstimator):
+        def __call__(self, inputs):
+            return self.model.predict({key: inputs[key] for key in self.model.input}, verbose=0)
+
+    app, loaded = flask.Flask("plain"), {Path(file).stem: kst.load(file) for file in files}
+    predictors = {name: replace(each, estimator=Plain(each.model)) for name, each in loaded.items()}
 
     @app.post("/v1/models/<name>:predict")
     def predict(name):
-        request = {
-            key: np.array(values) for key, values in flask.request.get_json(force=True)["inputs"].items()
-        }
-        return {
-            "outputs": {key: array.tolist() for key, array in predictors[name].run_local(request).items()}
-        }
+        body = flask.request.get_json(force=True)
+        request = {key: np.array(values) for key, values in body["inputs"].items()}
+        reply = predictors[name].run_local(request, body.get("signature_name", "serving_default"))
+        return {"outputs": {key: array.tolist() for key, array in reply.items()}}
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server("127.0.0.1", 0, app, threaded=True)
@@ -129,9 +125,9 @@ def bare_call(folder, body):
     from keras_st.serving.protocol import Request
     from keras_st.serving.servable import Servable
 
-    servable = Servable(folder)
-    arrays = Request.parse(body).tensors(servable.dtypes["serving_default"])
-    return lambda: orjson.loads(body) and servable.run("serving_default", arrays)
+    servable, request = Servable(folder), Request.parse(body)
+    arrays = request.tensors(servable.dtypes[request.signature])
+    return lambda: orjson.loads(body) and servable.run(request.signature, arrays)
 
 
 def load(port, requests, clients, seconds):
