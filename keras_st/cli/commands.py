@@ -108,7 +108,7 @@ def update(saved: str, data: list[str], out: str, **options: Any) -> None:
 
 def predict(saved: str, recent: Any = (), out: str | None = None, **options: Any) -> None:
     predictor, records = _open(saved, recent, options)
-    if saved == PRETRAINED and not options.keys() & {"groups", "window", "net"}:
+    if predictor.card.name == PRETRAINED and not options.keys() & {"groups", "window", "net"}:
         # One call does not repay tracing a graph.
         predictor.estimator.eager = True
     _write(_call(predictor.predict, records, **options), records, out)
